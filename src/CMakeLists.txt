@@ -17,6 +17,6 @@ nim_add_library(nim nim
   SOURCES ${module_sources}
   LINK nim::wire nim::parameters nim::systemc
   PRECOMPILE ${NIMSIM_SYSTEMC_HEADERS})
-nim_compile_together(ingress buffer egress dma)
+nim_compile_together(ingress buffer rdma egress dma)
 
 nim_optimise_for_speed(nim_wire nim)

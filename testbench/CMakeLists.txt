@@ -1,6 +1,3 @@
-# Clang takes libstdc++ 12's own `stable_sort` for a use of something deprecated.
-add_compile_options("$<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>")
-
 nim_find_sources(capture_sources capture)
 nim_add_library(nim_capture capture
   SOURCES ${capture_sources}
@@ -14,15 +11,19 @@ nim_add_library(nim_checker checker
   LINK nim::wire fmt::fmt)
 
 set(NIMSIM_TESTBENCH_HEADERS ${NIMSIM_SYSTEMC_HEADERS} <filesystem> <nlohmann/json.hpp>)
-nim_find_sources(sources scenario system workloads applications replay report explain)
+nim_find_sources(sources scenario system workloads applications report explain)
 nim_add_library(nim_testbench testbench
   SOURCES ${sources}
   LINK nim::models nim::capture nim::checker
     nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus Threads::Threads
   DEFINE NIMSIM_VERSION="${PROJECT_VERSION}"
   PRECOMPILE ${NIMSIM_TESTBENCH_HEADERS})
-nim_compile_together(scenario system workloads)
-nim_compile_together(replay report explain)
+nim_compile_together(scenario system report explain)
+nim_compile_together(workloads applications)
+
+nim_find_sources(replay_sources replay)
+nim_add_library(nim_replay replay SOURCES ${replay_sources} LINK nim::testbench)
+target_precompile_headers(nim_replay REUSE_FROM nim_testbench)
 
 add_subdirectory(cosim)
 

@@ -32,9 +32,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 else()
   # GCC's -Wconversion leaves this out for C++; hold both compilers to the same rule.
   add_compile_options(-Wno-sign-conversion)
+  # Clang takes libstdc++ 12's own `stable_sort` for a use of something deprecated.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 
-option(NIMSIM_UNITY "Compile the files of each folder as one" ON)
+option(NIMSIM_UNITY "Compile a few folders at a time as one unit" ON)
 
 option(NIMSIM_SANITIZE "Build under AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 if(NIMSIM_SANITIZE)

@@ -5,8 +5,8 @@ include(CMakePackageConfigHelpers)
 set(header_folder "${CMAKE_INSTALL_INCLUDEDIR}/nimsim")
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/nimsim")
 
-install(TARGETS nim_wire nim_parameters nim nim_models nim_capture nim_checker nim_testbench nim_cosim
-  EXPORT nimsim INCLUDES DESTINATION "${header_folder}")
+install(TARGETS nim_wire nim_parameters nim nim_models nim_capture nim_checker nim_testbench nim_replay
+  nim_cosim EXPORT nimsim INCLUDES DESTINATION "${header_folder}")
 install(TARGETS nimsim_shared nimsim_sc_main
   EXPORT nimsim INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY include/nim models DESTINATION "${header_folder}" FILES_MATCHING PATTERN "*.hpp")

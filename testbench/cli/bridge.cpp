@@ -3,12 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <iostream>
-#include <map>
-#include <memory>
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
-#include <CLI/CLI.hpp>
 
 #include "nim/sim/input_error.hpp"
 #include "nim/sim/quantity_text.hpp"
@@ -17,7 +14,6 @@
 #include "testbench/capture/pcap_writer.hpp"
 #include "testbench/cli/interruption.hpp"
 #include "testbench/cli/shipped.hpp"
-#include "testbench/report/outputs.hpp"
 #include "testbench/scenario/load.hpp"
 #include "testbench/scenario/user_text.hpp"
 
@@ -31,13 +27,7 @@ constexpr std::uint16_t rping_port = 7174;
 constexpr std::uint16_t perftest_port = 18515;
 constexpr std::uint64_t usual_pings = 10;
 
-struct Flags {
-  std::string application;
-  std::map<std::string, std::optional<std::string>> given;  ///< The flags that take one value.
-  std::vector<std::string> addresses;
-  std::vector<std::string> overrides;
-  bool json = false;
-
+struct Flags : BridgeOptions {
   [[nodiscard]] std::optional<std::string> text(const std::string& flag) const {
     return given.at(flag);
   }
@@ -219,47 +209,10 @@ ExitCode run_bridge(const Flags& flags) {
 
 }  // namespace
 
-BridgeCommand add_bridge_command(CLI::App& app) {
-  const auto flags = std::make_shared<Flags>();
-  CLI::App& command = *app.add_subcommand("bridge", "Attach a modelled port to a real peer");
-  const auto add = [&](const std::string& flag, const std::string& type, const std::string& help) {
-    command.add_option(flag, flags->given[flag], help)
-        ->type_name(type)
-        ->check([](const std::string& word) {
-          return std::string(word.empty() ? "its value is empty" : "");
-        });
-  };
-  const auto add_list = [&](const std::string& flag, std::vector<std::string>& list,
-                            const std::string& type, const std::string& help) {
-    command.add_option(flag, list, help + "; repeatable")->type_name(type)->allow_extra_args(false);
-  };
-  command
-      .add_option("APPLICATION", flags->application,
-                  "rping-server, rping-client, perftest-server or none")
-      ->type_name("")
-      ->required();
-  add("--listen", "PATH", "Wait for QEMU's stream netdev on a new Unix socket");
-  add("--connect", "PATH", "Connect to one that listens");
-  add("--tap", "NAME", "Attach to a TAP device that exists");
-  add_list("--ip", flags->addresses, "ADDRESS", "The model's own; 192.0.2.2 and 2001:db8::2");
-  add("--port", "N", "RDMA CM port; 7174 for rping and 18515 for perftest");
-  add("--count", "N", "Pings; 10 for a client, and any number for a server");
-  add("--peer", "ADDRESS", "The server of rping-client");
-  add("--size", "BYTES", "Its pings' size; 64");
-  add("--mtu", "BYTES", "Its path MTU; 1024");
-  add("--ack-timeout", "N", "Its connection's ACK timeout, 4.096 us x 2^N; 17");
-  add("--patience", "TIME", "Give up on a peer that is silent for this long; 60s");
-  add("--time-limit", "TIME", "Give up after this long in all");
-  add("--slowdown", "N", "Let the model's timers take N times as long; 1");
-  add("--config", "FILE", "A scenario with hardware and faults");
-  add_list("--set", flags->overrides, "KEY=VALUE", "Change one key, as in link.loss=0.01");
-  add("--pcap", "FILE", "Write the frames at the model's port");
-  command.add_flag("--json", flags->json, "Print every counter instead of a summary");
-  return {command, [flags] {
-            const ExitCode code = run_bridge(*flags);
-            Interruption::pass_on();
-            return code;
-          }};
+ExitCode bridge(const BridgeOptions& options) {
+  const ExitCode code = run_bridge({options});
+  Interruption::pass_on();
+  return code;
 }
 
 }  // namespace nim::cli

@@ -1,22 +1,24 @@
 // `nimsim bridge`: a modelled port on a link to a real peer.
 #pragma once
 
-#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "testbench/cli/commands.hpp"
 
-namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's name
-class App;
-}  // namespace CLI
-
 namespace nim::cli {
 
-struct BridgeCommand {
-  const CLI::App& command;
-  std::function<ExitCode()> run;  ///< For when `command` has been parsed.
+struct BridgeOptions {
+  std::string application;
+  std::map<std::string, std::optional<std::string>> given;  ///< The flags that take one value.
+  std::vector<std::string> addresses;
+  std::vector<std::string> overrides;
+  bool json = false;
 };
 
-/// The result must outlive the parsing.
-[[nodiscard]] BridgeCommand add_bridge_command(CLI::App& app);
+/// Bad input throws an `InputError`.
+ExitCode bridge(const BridgeOptions& options);
 
 }  // namespace nim::cli

@@ -12,11 +12,10 @@
 #include "nim/sim/quantity_text.hpp"
 #include "testbench/cli/commands.hpp"
 #include "testbench/cli/progress_line.hpp"
+#include "testbench/cli/study_note.hpp"
 #include "testbench/report/outcome.hpp"
-#include "testbench/report/outputs.hpp"
 #include "testbench/scenario/load.hpp"
 #include "testbench/scenario/user_text.hpp"
-#include "testbench/sweep/study.hpp"
 #include "testbench/system/isolated.hpp"
 #include "testbench/system/simulation.hpp"
 
@@ -209,7 +208,7 @@ ExitCode check(const CheckOptions& options) {
       outputs.show(fmt::format("SKIPPED {} (a base with no traffic)\n", printable(entry.file)));
       continue;
     }
-    sweep::note_if_study(entry.file);
+    note_if_study(entry.file);
     outcomes.push_back(run_one(entry));
     outputs.show(lines_for(outcomes.back()));
     highest = std::max(highest, outcomes.back().exit_code);

@@ -86,6 +86,9 @@ struct ParamsOptions {
   bool json = false;
 };
 
+/// Runs the command that the arguments name. Each program has its own.
+ExitCode dispatch(int argc, char** argv);
+
 ExitCode run(const RunOptions& options);
 ExitCode check(const CheckOptions& options);
 ExitCode replay(const ReplayOptions& options);

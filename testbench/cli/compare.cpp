@@ -4,7 +4,6 @@
 #include "testbench/cli/commands.hpp"
 #include "testbench/compare/comparison.hpp"
 #include "testbench/compare/tables.hpp"
-#include "testbench/report/outputs.hpp"
 
 namespace nim::embedded {
 std::string_view report_schema();

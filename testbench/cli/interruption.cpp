@@ -2,18 +2,17 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <csignal>
 #include <utility>
 
+#include "testbench/system/signals.hpp"
+
 namespace nim::cli {
 namespace {
 
 using SignalClock = std::chrono::steady_clock;
-
-constexpr std::array handled{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 
 /// `timeout` signals its child and then their whole group, which is still one request.
 constexpr std::chrono::milliseconds echo{100};
@@ -27,11 +26,6 @@ struct Shared {
 Shared& shared() {
   static constinit Shared state;
   return state;
-}
-
-void die_by(int signal) {
-  static_cast<void>(std::signal(signal, SIG_DFL));
-  static_cast<void>(std::raise(signal));
 }
 
 void on_signal(int signal) {
@@ -50,15 +44,11 @@ void on_signal(int signal) {
       unlink(draft.c_str());
     }
   }
-  die_by(signal);
+  system::die_by(signal);
 }
 
 void set_handlers(void (*handler)(int)) {
-  for (const int signal : handled) {
-    if (std::signal(signal, handler) == SIG_IGN) {  // As under nohup.
-      static_cast<void>(std::signal(signal, SIG_IGN));
-    }
-  }
+  system::handle_signals({SIGINT, SIGTERM, SIGHUP, SIGPIPE}, handler);
 }
 
 }  // namespace
@@ -77,7 +67,7 @@ bool Interruption::is_asked_for() { return shared().first_signal != 0; }
 
 void Interruption::pass_on() {
   if (is_asked_for()) {
-    die_by(shared().first_signal);
+    system::die_by(shared().first_signal);
   }
 }
 

@@ -9,7 +9,6 @@
 #include <nlohmann/json.hpp>
 
 #include "testbench/cli/commands.hpp"
-#include "testbench/report/outputs.hpp"
 #include "testbench/scenario/scenario.hpp"
 
 namespace nim::cli {

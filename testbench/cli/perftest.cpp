@@ -6,7 +6,6 @@
 #include "testbench/cli/commands.hpp"
 #include "testbench/perftest/session.hpp"
 #include "testbench/perftest/table.hpp"
-#include "testbench/report/outputs.hpp"
 
 namespace nim::cli {
 

@@ -1,10 +1,11 @@
 # The program, and the code of its commands, which is no public interface.
 
 nim_find_sources(sources compare html sweep perftest bridge telemetry cli)
-list(REMOVE_ITEM sources cli/main.cpp telemetry/without_gnmi.cpp)
+list(REMOVE_ITEM sources cli/main.cpp cli/check.cpp cli/check_only.cpp cli/command_line.cpp
+  telemetry/without_gnmi.cpp)
 nim_add_library(nim_commands commands
   SOURCES ${sources}
-  LINK nim::testbench CLI11::CLI11 OpenSSL::SSL
+  LINK nim::replay CLI11::CLI11 OpenSSL::SSL
   PRECOMPILE ${NIMSIM_TESTBENCH_HEADERS})
 nim_compile_together(compare html sweep cli)
 nim_compile_together(perftest bridge telemetry)
@@ -22,8 +23,17 @@ if(NIMSIM_GRPC)
   add_subdirectory(gnmi)
 endif()
 
-add_executable(nimsim cli/main.cpp)
-target_link_libraries(nimsim PRIVATE nim::commands
+# The least that can check the datasheet. A first `scripts/run` does that before it builds the rest.
+add_library(nim_check OBJECT cli/main.cpp cli/check.cpp)
+nim_compile_by_folder(nim_check)
+target_link_libraries(nim_check PUBLIC nim::testbench)
+target_precompile_headers(nim_check REUSE_FROM nim_testbench)
+add_executable(nimsim-check cli/check_only.cpp)
+target_link_libraries(nimsim-check PRIVATE nim_check)
+
+add_executable(nimsim cli/command_line.cpp)
+target_compile_options(nimsim PRIVATE "$<$<CONFIG:Release>:-O1>")
+target_link_libraries(nimsim PRIVATE nim_check nim::commands
   $<IF:$<BOOL:${NIMSIM_GRPC}>,nim_gnmi,nim_without_gnmi>)
 nim_link_for_speed(nimsim)
 

@@ -13,7 +13,6 @@
 #include "testbench/cli/recordings.hpp"
 #include "testbench/explain/tables.hpp"
 #include "testbench/html/pages.hpp"
-#include "testbench/report/outputs.hpp"
 #include "testbench/report/summary.hpp"
 #include "testbench/scenario/load.hpp"
 #include "testbench/scenario/resolved.hpp"

@@ -8,7 +8,6 @@
 
 #include "nim/sim/input_error.hpp"
 #include "testbench/cli/commands.hpp"
-#include "testbench/report/outputs.hpp"
 #include "testbench/scenario/user_text.hpp"
 #include "testbench/sweep/cancellation.hpp"
 #include "testbench/sweep/publish.hpp"

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 #include <array>
-#include <initializer_list>
 #include <optional>
 #include <utility>
 
 #include <fmt/core.h>
 
-#include "nim/sim/input_error.hpp"
 #include "nim/sim/quantity_text.hpp"
 #include "testbench/applications/application.hpp"
 #include "testbench/scenario/fabric.hpp"
+#include "testbench/scenario/hardware_checks.hpp"
+#include "testbench/scenario/site.hpp"
 #include "testbench/workloads/flow_layout.hpp"
 #include "testbench/workloads/qp_numbers.hpp"
 
@@ -23,7 +23,6 @@ using workloads::FlowOp;
 using workloads::FramesConfig;
 using workloads::TraceConfig;
 using workloads::Traffic;
-using KeysAtFault = std::initializer_list<std::string_view>;
 
 __extension__ using Wide = unsigned __int128;
 
@@ -32,163 +31,6 @@ constexpr std::uint64_t most_flows_per_node = 8192;
 /// Each costs the simulator up to 300 B, and they are all posted in no time.
 constexpr std::uint64_t most_posted_receives = 32'000'000;
 constexpr Bytes most_bytes_per_sender{1ULL << 48U};
-
-/// Where a check is made: at the top level, or for one node, one table, or both.
-struct Site {
-  const Document* document = nullptr;
-  std::uint32_t node = 0;
-  const Table* table = nullptr;
-  std::string table_path;
-
-  /// Refuses whichever of `keys` was set last, unless the `rule` holds. A key is the table's,
-  /// unless it has a dot and the table does not set it.
-  void require(bool holds, KeysAtFault keys, std::string_view rule) const {
-    if (holds) {
-      return;
-    }
-    const Setting* culprit = nullptr;
-    std::string_view path;
-    for (const std::string_view key : keys) {
-      const bool top_level = key.find('.') != std::string_view::npos &&
-                             (table == nullptr || last_setting(table->settings, key) == nullptr);
-      const Setting* setting =
-          top_level ? top_level_setting(key) : last_setting(table->settings, key);
-      if (setting != nullptr && (culprit == nullptr || setting->order > culprit->order)) {
-        culprit = setting;
-        path = top_level ? std::string_view{} : table_path;
-      }
-    }
-    if (culprit != nullptr) {
-      culprit->refuse(path, fmt::format("does not fit: {}", rule));
-    }
-    // The top level's defaults agree with each other, so it is a table's that do not fit.
-    throw InputError(fmt::format("{}: {} does not fit: {}", table->where,
-                                 table_path.substr(0, table_path.size() - 1), rule));
-  }
-
-  void at_most(std::string_view low_key, Bytes low, std::string_view high_key, Bytes high) const {
-    require(low <= high, {low_key, high_key},
-            fmt::format("{} ({}) must not exceed {} ({})", low_key, to_text(low), high_key,
-                        to_text(high)));
-  }
-
-  void at_most(std::string_view low_key, std::uint64_t low, std::string_view high_key,
-               std::uint64_t high) const {
-    require(low <= high, {low_key, high_key},
-            fmt::format("{} ({}) must not exceed {} ({})", low_key, low, high_key, high));
-  }
-
-  template <class Quantity>
-  void below(std::string_view low_key, Quantity low, std::string_view high_key,
-             Quantity high) const {
-    require(low < high, {low_key, high_key},
-            fmt::format("{} ({}) must be below {} ({})", low_key, to_text(low), high_key,
-                        to_text(high)));
-  }
-
-  [[nodiscard]] const Setting* top_level_setting(std::string_view key) const {
-    const Setting* own = last_setting(document->settings, fmt::format("node.{}.{}", node, key));
-    return own != nullptr ? own : last_setting(document->settings, key);
-  }
-};
-
-void check_reach(const port::LinkConfig& link, const Site& site) {
-  const Length reach = port::reach_of(link.medium);
-  site.require(link.delay || link.length <= reach, {"link.length", "link.medium"},
-               fmt::format("link.length ({}) must not exceed the reach of link.medium ({})",
-                           to_text(link.length), to_text(reach)));
-}
-
-void check_top_level(const Scenario& scenario, const Site& site) {
-  if (scenario.run.warmup && scenario.run.limit) {
-    site.below("sim.warmup", *scenario.run.warmup, "sim.limit", *scenario.run.limit);
-  }
-  const std::uint32_t nodes = scenario.topology.node_count();
-  site.require(scenario.topology.nodes.value_or(nodes) == nodes,
-               {"topology.nodes", "topology.kind"},
-               fmt::format("topology.nodes must be {} for this topology.kind", nodes));
-  site.require(nodes >= 2 || !scenario.topology.has_switches(), {"topology.nodes", "topology.kind"},
-               "a topology with switches needs 2 nodes at least");
-  site.require(scenario.topology.leaf_count() <= nodes, {"topology.nodes", "topology.leaves"},
-               fmt::format("each of topology.leaves ({}) needs one of topology.nodes ({})",
-                           scenario.topology.leaf_count(), nodes));
-  // No node has this number, so that no node's own key is blamed.
-  check_reach(scenario.link, {site.document, nodes});
-  for (const auto& [node, link] : scenario.own_links) {
-    check_reach(link, {site.document, node});
-  }
-}
-
-void check_caches(const rdma::Config& rdma, const Site& site) {
-  for (const auto& [key, entries] :
-       {std::pair("nim.rdma.qp_cache", rdma.qp_cache),
-        std::pair("nim.rdma.region_cache", rdma.region_cache),
-        std::pair("nim.rdma.translation_cache", rdma.translation_cache)}) {
-    site.require(entries <= rdma.cache_ways || entries % rdma.cache_ways == 0,
-                 {key, "nim.rdma.cache_ways"},
-                 fmt::format("{} ({}) must be a multiple of nim.rdma.cache_ways ({}), or less", key,
-                             entries, rdma.cache_ways));
-  }
-}
-
-/// `owner` is the table that has them.
-void check_sharing(const std::string& owner, const sim::EtsConfig& ets, const sim::EcnConfig& ecn,
-                   const Site& site) {
-  site.at_most(owner + ".ecn.kmin", ecn.kmin, owner + ".ecn.kmax", ecn.kmax);
-  for (const Priority priority : ets.strict_classes()) {
-    site.require(!ets.shares || ets.shares->at(priority.value) == 0,
-                 {owner + ".ets.strict", owner + ".ets.shares"},
-                 fmt::format("priority {} is strict, so its share must be 0", priority.value));
-  }
-}
-
-void check_switches(const fabric::Plan& plan, const Site& site) {
-  const fabric::SwitchConfig& config = plan.config;
-  check_sharing("switch", config.ets, config.ecn.for_port(400_Gbps), site);
-  for (const fabric::SwitchPlan& each : plan.switches) {
-    site.require(
-        each.buffer >= each.headroom + config.max_frame, {"switch.buffer"},
-        fmt::format("{} sets aside {} B of PFC headroom for its {} ports (switch.pfc.headroom, for "
-                    "each lossless priority in use), and must have switch.max_frame ({}) left to "
-                    "share",
-                    each.name, each.headroom.value, each.ports.size(), to_text(config.max_frame)));
-  }
-}
-
-void check_node(const NodeConfig& node, const Site& site) {
-  const Config& nim = node.nim;
-  const ingress::Config& ingress = nim.ingress;
-  site.below("nim.pfc.xon", nim.pfc.xon, "nim.pfc.xoff", nim.pfc.xoff);
-  site.at_most("nim.pfc.xoff", nim.pfc.xoff, "nim.buffer.size", nim.buffer.size);
-  site.below("nim.ingress.fifo_xon", ingress.fifo_xon, "nim.ingress.fifo_xoff", ingress.fifo_xoff);
-  if (ingress.fifo_size) {
-    site.at_most("nim.ingress.fifo_xoff", ingress.fifo_xoff, "nim.ingress.fifo_size",
-                 *ingress.fifo_size);
-  }
-  site.at_most("nim.egress.grant", nim.egress.grant, "nim.egress.class_buffer",
-               nim.egress.class_buffer);
-  site.require(ingress.forward == ingress::Forwarding::none ||
-                   ingress.max_frame <= nim.egress.forward_buffer,
-               {"nim.ingress.forward", "nim.ingress.max_frame", "nim.egress.forward_buffer"},
-               fmt::format("with forwarding on, nim.ingress.max_frame ({}) must not exceed "
-                           "nim.egress.forward_buffer ({})",
-                           to_text(ingress.max_frame), to_text(nim.egress.forward_buffer)));
-  site.at_most("nim.ingress.max_frame", ingress.max_frame, "nim.dma.write_buffer",
-               nim.dma.write_buffer);
-  check_caches(nim.rdma, site);
-  site.at_most("nim.egress.grant", nim.egress.grant, "nim.egress.fetch_window",
-               nim.egress.fetch_window.value_or(nim.egress.grant));
-  check_sharing("nim", nim.ets, nim.ecn, site);
-
-  const pcie::Config& pcie = node.host.pcie;
-  site.require(16_B * pcie.posted_data_credits >= pcie.max_payload,
-               {"host.pcie.posted_data_credits", "host.pcie.max_payload"},
-               fmt::format("host.pcie.posted_data_credits ({}) of 16B each must cover "
-                           "host.pcie.max_payload ({})",
-                           pcie.posted_data_credits, to_text(pcie.max_payload)));
-  site.at_most("host.pcie.completion_boundary", pcie.completion_boundary,
-               "host.pcie.completion_size", pcie.completion_size);
-}
 
 Wide picoseconds_to_send(Bytes size, Rate rate) {
   return Wide{size.value} * 8 * picoseconds_per_second / rate.value;

@@ -61,6 +61,11 @@ bool CsvColumns::start() {
 }
 
 void CsvColumns::read_header() {
+  if (rows_.holds_values()) {
+    rows_.refuse(fmt::format(
+        R"(no header comes before this row of numbers, which as a title needs "# " before it; {})",
+        allowed_columns()));
+  }
   width_ = rows_.width();
   for (std::size_t index = 0; index < width_; ++index) {
     const std::string& text = rows_.cells()[index];

@@ -23,7 +23,7 @@ bool begins_as_number(std::string_view cell) {
 }
 
 /// True of any sound row, so that none is ever passed over as a title.
-bool holds_values(const CsvRows::Cells& cells) {
+bool are_values(const CsvRows::Cells& cells) {
   const auto numbers = std::ranges::count_if(cells, begins_as_number);
   const auto words = std::ssize(cells) - std::ranges::count(cells, "") - numbers;
   return numbers >= 3 || (numbers == 2 && words < 2);
@@ -132,7 +132,7 @@ bool CsvRows::start(const std::function<bool(const Cells&)>& is_header) {
   std::size_t columns = 0;
   while (columns == 0 && read_ahead_.size() <= most_title_rows + 1 && read_words()) {
     split(separator_in(text_));
-    if (holds_values(cells_)) {
+    if (holds_values()) {
       columns = width();
     } else if (is_header(cells_)) {
       // The last such row counts, as a title may name columns too.
@@ -222,6 +222,8 @@ void CsvRows::refuse_cut_values() const {
     }
   }
 }
+
+bool CsvRows::holds_values() const { return are_values(cells_); }
 
 std::size_t CsvRows::width() const {
   std::size_t width = cells_.size();

@@ -36,6 +36,8 @@ class CsvRows {
   [[nodiscard]] const Cells& cells() const { return cells_; }
   /// The number of cells, less the empty ones at the end.
   [[nodiscard]] std::size_t width() const;
+  /// Whether the row has too many numbers for a title.
+  [[nodiscard]] bool holds_values() const;
   [[nodiscard]] std::uint64_t line() const { return line_; }
   [[nodiscard]] char separator() const { return separator_; }
 

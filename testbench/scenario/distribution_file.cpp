@@ -133,7 +133,9 @@ class DistributionReader {
       refuse(size_place_, fmt::format("{}; allowed: 0B to 2GiB", error.what()));
     }
     if (size > 2_GiB / scale) {
-      refuse(size_place_, "is out of range; allowed: 0B to 2GiB");
+      refuse(size_place_,
+             fmt::format("is out of range{}; allowed: 0B to 2GiB",
+                         scale == 1 ? "" : fmt::format(" with a size_unit of {}", scale)));
     }
     return size * scale;
   }

@@ -131,7 +131,7 @@ class Layers {
   void add_override(std::string_view argument) {
     const std::string where = "--set " + excerpt(argument);
     const std::size_t equals = argument.find('=');
-    const std::string_view key = trimmed(argument.substr(0, equals));
+    const std::string key = plain_key(argument.substr(0, equals));
     if (equals == std::string_view::npos || key.empty()) {
       throw InputError(where + ": write KEY=VALUE, as in --set link.rate=100Gbps");
     }
@@ -140,9 +140,8 @@ class Layers {
         (value.front() == '"' || value.front() == '\'')) {
       value = value.substr(1, value.size() - 2);
     }
-    Setting setting{
-        .key = std::string(key), .value = std::string(value), .where = where, .overrides = true};
-    const std::string_view top = key.substr(0, key.find('.'));
+    Setting setting{.key = key, .value = std::string(value), .where = where, .overrides = true};
+    const std::string top = key.substr(0, key.find('.'));
     if (top == "extends" || top == "budget" || top == "study" || top == "vary") {
       setting.refuse("", "can only be set in a file");
     }
@@ -219,6 +218,17 @@ class Layers {
 };
 
 }  // namespace
+
+std::string plain_key(std::string_view key) {
+  key = trimmed(key);
+  std::string plain = lower_case(key);
+  if (plain.starts_with("flow.") || plain.starts_with("workload.") || plain.starts_with("fault.")) {
+    const std::size_t begin = key.find('.') + 1;
+    const std::string_view name = key.substr(begin, key.find('.', begin) - begin);
+    plain.replace(begin, name.size(), name);
+  }
+  return plain;
+}
 
 Document layer(std::string_view toml, const fs::path& file,
                const std::vector<std::string>& overrides) {

@@ -297,6 +297,18 @@ Scenario parse(std::string_view toml, const std::vector<std::string>& overrides)
   return scenario;
 }
 
+bool is_study(const std::filesystem::path& file) {
+  if (std::error_code absent; !std::filesystem::is_regular_file(file, absent)) {
+    return false;
+  }
+  try {
+    const Document document = layer(read_file(file, ""), file, {});
+    return !document.study.empty() || !document.varied.empty();
+  } catch (const InputError&) {
+    return false;  // Loading it will say what is wrong.
+  }
+}
+
 std::string command_to_run(const std::string& file, const std::vector<std::string>& overrides) {
   std::vector<std::string> words{"nimsim", "run", file.starts_with('-') ? "./" + file : file};
   for (const std::string& setting : overrides) {

@@ -17,6 +17,9 @@ namespace nim::scenario {
 /// As if `toml` were the file "scenario" in the working directory.
 [[nodiscard]] Scenario parse(std::string_view toml, const std::vector<std::string>& overrides = {});
 
+/// Whether the file asks for a sweep. False of one that cannot be read, or read only once.
+[[nodiscard]] bool is_study(const std::filesystem::path& file);
+
 /// The `nimsim run` that loads the same scenario, for a shell in the same folder.
 [[nodiscard]] std::string command_to_run(const std::string& file,
                                          const std::vector<std::string>& overrides);

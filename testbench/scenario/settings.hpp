@@ -62,6 +62,9 @@ struct Document {
 /// The whole of a scenario file. `context` leads any message about it.
 [[nodiscard]] std::string read_file(const std::filesystem::path& file, std::string_view context);
 
+/// A dotted key in lower case, but for the name that the user gave to a flow, workload or fault.
+[[nodiscard]] std::string plain_key(std::string_view key);
+
 /// `toml`, which is the content of `file`, over all that it extends, and `overrides` over that.
 [[nodiscard]] Document layer(std::string_view toml, const std::filesystem::path& file,
                              const std::vector<std::string>& overrides);

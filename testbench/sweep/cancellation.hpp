@@ -3,19 +3,14 @@
 
 #include <csignal>
 #include <exception>
-#include <initializer_list>
+
+#include "testbench/system/signals.hpp"
 
 namespace nim::sweep {
 
 class Cancellation : public std::exception {
  public:
-  static void listen() {
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-      if (std::signal(signal, note) == SIG_IGN) {  // As under nohup.
-        static_cast<void>(std::signal(signal, SIG_IGN));
-      }
-    }
-  }
+  static void listen() { system::handle_signals({SIGINT, SIGTERM, SIGHUP}, note); }
 
   static void check() {
     if (caught != 0) {
@@ -23,11 +18,7 @@ class Cancellation : public std::exception {
     }
   }
 
-  /// Ends the process as the signal would have, so that a calling shell stops too.
-  static void pass_on() {
-    static_cast<void>(std::signal(caught, SIG_DFL));
-    static_cast<void>(std::raise(caught));
-  }
+  static void pass_on() { system::die_by(caught); }
 
   /// In a child. Ctrl-C reaches it too, but it is for the parent to end it.
   static void leave_to_parent() {

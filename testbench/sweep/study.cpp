@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <iostream>
 #include <map>
 #include <set>
 
@@ -68,6 +67,7 @@ Axis axis_in(const scenario::Table& table) {
   for (const Setting& setting : table.settings) {
     keys.apply(setting, "vary.");
   }
+  axis.key = scenario::plain_key(axis.key);
   if (axis.key.empty() || axis.items.empty()) {
     throw InputError(table.where + ": a [[vary]] needs a key and its values");
   }
@@ -77,7 +77,7 @@ Axis axis_in(const scenario::Table& table) {
 Axis axis_from(std::string_view flag, std::string_view argument, Goal goal) {
   const std::string where = fmt::format("{} {}", flag, excerpt(argument));
   const std::size_t equals = argument.find('=');
-  const std::string key(trimmed(argument.substr(0, equals)));
+  const std::string key = scenario::plain_key(argument.substr(0, equals));
   if (equals == std::string_view::npos || key.empty()) {
     throw InputError(
         fmt::format("{}: write KEY=VALUES, as in {} link.rate=100G,400G", where, flag));
@@ -110,7 +110,7 @@ bool read_table(scenario::Settings settings, const Options& options, Study& stud
 }
 
 std::string key_of(std::string_view setting) {
-  return std::string(trimmed(setting.substr(0, setting.find('='))));
+  return scenario::plain_key(setting.substr(0, setting.find('=')));
 }
 
 /// `--set` pins a key that the file varies, and `--vary` gives it other values.
@@ -186,20 +186,6 @@ std::uint32_t count_from(const std::string& flag, std::string_view text, std::ui
         fmt::format("{}: \"{}\" is no count; allowed: 1 to {}", flag, excerpt(text), most));
   }
   return static_cast<std::uint32_t>(*count);
-}
-
-void note_if_study(const std::string& file) {
-  try {
-    if (std::error_code absent; !std::filesystem::is_regular_file(file, absent)) {
-      return;
-    }
-    const scenario::Document document = scenario::layer(scenario::read_file(file, ""), file, {});
-    if (!document.study.empty() || !document.varied.empty()) {
-      std::cerr << fmt::format("nimsim: {} is a study; this runs one point, and nimsim sweep all\n",
-                               scenario::printable(file));
-    }
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): loading it will say what is wrong
-  }
 }
 
 Study read_study(const Options& options) {

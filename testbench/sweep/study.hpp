@@ -37,9 +37,6 @@ struct Study {
 /// Flags override the file. Throws an `InputError`.
 [[nodiscard]] Study read_study(const Options& options);
 
-/// For the commands that run only a study's base point. Says nothing of any other file.
-void note_if_study(const std::string& file);
-
 /// A count from a flag, from 1 to `most`. Throws an `InputError` that names the flag.
 [[nodiscard]] std::uint32_t count_from(const std::string& flag, std::string_view text,
                                        std::uint32_t most);

@@ -102,6 +102,11 @@ void Bench::cable_up() {
   tester_ = std::make_unique<workloads::Tester>(
       "tester", context_, scenario_.link,
       [this](std::span<const std::uint8_t> frame, Time arrival) { on_test_frame(frame, arrival); });
+  for (port::Port& port : tester_->ports) {
+    port.sent.attach([this](const FrameTransfer& transfer) {
+      streams_.at(transfer.frame.tag.source).on_departed(transfer.at);
+    });
+  }
   join(nodes_[0], *tester_, std::nullopt);
 }
 
@@ -164,7 +169,7 @@ void Bench::start_flows(workloads::Stage& stage) {
 void Bench::start(const workloads::FramesConfig& config, workloads::Stage& stage) {
   const auto number = static_cast<std::uint16_t>(streams_.size());
   workloads::FrameStream& stream =
-      streams_.emplace_back(config, number, scenario_.link.rate, stage.warmup(), data_check_);
+      streams_.emplace_back(config, number, stage.warmup(), data_check_);
   workloads_.push_back(&stream);
   tester_->add(stream);
 }

@@ -77,8 +77,7 @@ Json warnings(const scenario::Scenario& scenario) {
     if (each * lanes > nim.buffer.size) {
       all.push_back(
           fmt::format("node {}: nim.buffer.size is {}, but xoff and headroom come to {} for each "
-                      "of {} lossless "
-                      "priorities in use, so PFC may not prevent drops",
+                      "lossless priority in use ({}), so PFC may not prevent drops",
                       node, to_text(nim.buffer.size), to_text(each), lanes));
     }
   }

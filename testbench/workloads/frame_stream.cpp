@@ -6,7 +6,6 @@
 #include <boost/endian/conversion.hpp>
 #include <nlohmann/json.hpp>
 
-#include "nim/sim/clock.hpp"
 #include "nim/wire/build.hpp"
 #include "testbench/system/node.hpp"
 
@@ -21,13 +20,9 @@ constexpr std::size_t pattern_offset = sequence_offset + 8;
 
 }  // namespace
 
-FrameStream::FrameStream(FramesConfig config, std::uint16_t number, Rate line_rate, Time warmup,
+FrameStream::FrameStream(FramesConfig config, std::uint16_t number, Time warmup,
                          DataCheck& data_check)
-    : config_(std::move(config)),
-      number_(number),
-      line_rate_(line_rate),
-      warmup_(warmup),
-      data_check_(&data_check) {
+    : config_(std::move(config)), number_(number), warmup_(warmup), data_check_(&data_check) {
   const PortId in{static_cast<std::uint8_t>(config_.port)};
   const bool to_host = config_.to == FrameTarget::host;
   const system::NodeId target = to_host ? system::NodeId{0} : system::tester_node;
@@ -78,12 +73,14 @@ void FrameStream::on_delivered(std::span<const std::uint8_t> frame, Time time) {
     ++data_check_->mismatches;
     return;
   }
-  next_expected_ = sequence + 1;
+  for (; next_expected_ <= sequence; ++next_expected_) {
+    last_ = {departures_.at(0), time};
+    departures_.pop_front();
+  }
   ++delivered_;
   if (time >= warmup_) {
-    first_measured_ = measured_++ == 0 ? time : first_measured_;
+    first_measured_ = measured_++ == 0 ? last_ : first_measured_;
   }
-  last_delivered_ = time;
 }
 
 void FrameStream::on_forwarded(const FrameTransfer& transfer) {
@@ -98,7 +95,7 @@ Time FrameStream::longest_silence() const {
 
 std::pair<Time, Time> FrameStream::active() const {
   return {config_.start,
-          delivered_ > 0 && sent_ == config_.count ? last_delivered_ : Time::never()};
+          delivered_ > 0 && sent_ == config_.count ? last_.delivered : Time::never()};
 }
 
 void FrameStream::describe_unfinished(std::vector<std::string>& out) const {
@@ -116,10 +113,10 @@ void FrameStream::measure(nlohmann::ordered_json& report) const {
   // From the first delivery to the last, which spans one frame fewer than came.
   const std::uint64_t frames = std::max<std::uint64_t>(measured_, 1) - 1;
   const Bytes wire_cost = config_.size + Bytes{wire::preamble_bytes + wire::gap_bytes};
-  Time span = measured_ == 0 ? Time{} : last_delivered_ - first_measured_;
-  if (config_.to == FrameTarget::host) {
+  Time span = measured_ == 0 ? Time{} : last_.delivered - first_measured_.delivered;
+  if (config_.to == FrameTarget::host && measured_ > 0) {
     // The host can take a backlog faster than it came, which says nothing of the wire.
-    span = std::max(span, sim::time_to_send(wire_cost * frames, line_rate_));
+    span = std::max(span, last_.departed - first_measured_.departed);
   }
   entry["frames_per_s"] = per_second(static_cast<double>(frames), span);
   entry["wire_gbps"] = gbps(wire_cost * frames, span);

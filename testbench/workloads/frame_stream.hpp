@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <span>
 
@@ -13,8 +14,7 @@ namespace nim::workloads {
 
 class FrameStream final : public Workload {
  public:
-  FrameStream(FramesConfig config, std::uint16_t number, Rate line_rate, Time warmup,
-              DataCheck& data_check);
+  FrameStream(FramesConfig config, std::uint16_t number, Time warmup, DataCheck& data_check);
 
   [[nodiscard]] const FramesConfig& config() const { return config_; }
   /// When its next frame is due; `never` after the last.
@@ -23,6 +23,8 @@ class FrameStream final : public Workload {
 
   /// The number of the stream that a delivered frame says it is from.
   [[nodiscard]] static std::optional<std::uint16_t> number_in(std::span<const std::uint8_t> frame);
+  /// The next of its frames leaves the tester.
+  void on_departed(Time time) { departures_.push_back(time); }
   void on_delivered(std::span<const std::uint8_t> frame, Time time);
   /// One of its frames leaves the module's other cage.
   void on_forwarded(const FrameTransfer& transfer);
@@ -35,11 +37,15 @@ class FrameStream final : public Workload {
   void measure(nlohmann::ordered_json& report) const override;
 
  private:
+  struct Passage {
+    Time departed;
+    Time delivered;
+  };
+
   [[nodiscard]] sim::Payload build(std::uint64_t sequence) const;
 
   FramesConfig config_;
   std::uint16_t number_;
-  Rate line_rate_;
   Time warmup_;
   DataCheck* data_check_;
   wire::Route route_;
@@ -48,8 +54,9 @@ class FrameStream final : public Workload {
   std::uint64_t delivered_ = 0;
   std::uint64_t next_expected_ = 0;
   std::uint64_t measured_ = 0;
-  Time first_measured_;
-  Time last_delivered_;
+  std::deque<Time> departures_;  ///< Of the frames from `next_expected_` on.
+  Passage first_measured_;
+  Passage last_;
   PortToPort port_to_port_;
 };
 

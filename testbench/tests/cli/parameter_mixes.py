@@ -60,6 +60,7 @@ def run_mix(runner, seed):
     scenario, settings = mix(runner.entries, seed)
     while True:
         # Some mixes ask for hours of retries. They must stop when told to, with a sound report.
+        # One that hangs within a moment cannot stop, and the watchdog ends one that gets nowhere.
         run = runner.run(scenario, settings, interrupt_after=2)
         blamed = [path for path in settings if run.blames(path)]
         if not blamed:

@@ -151,7 +151,8 @@ def test_times_are_exact_in_any_unit(run_table, kind, heading, first, second):
         ("trace", "from,to,op,size,note\n0,1,send,1,5 KiB\n", 'the remark "5 KiB" may be'),
         ("sizes", "size,cdf,comment\n1000,97,5\n2000,100,\n", 'the remark "5" may be the end'),
         # A row above the header, or a damaged first row, must not pass for a title.
-        ("flows", "0,1,8\nto,from,size\n0,1,8\n", ':1: column 1 of the header, "0"'),
+        ("flows", "0,1,8\nto,from,size\n0,1,8\n", ":1: no header comes before this row"),
+        ("flows", "Run 3 of 5 at 400 Gb/s\nto,from,size\n0,1,8\n", 'as a title needs "# " before'),
         ("sizes", "8 n/a\n64 50\n128 100\n", ':1: column 2: share = "n/a"'),
         ("sizes", "Storage\n64 50\n128 100\n", "a title needs a header below it"),
     ],
@@ -173,6 +174,24 @@ def test_a_study_in_another_form_is_the_same(nimsim, write, tmp_path):
         assert result.returncode == 0, result.stderr
     rows = (tmp_path / "Étude 2/results.csv").read_text()
     assert rows == (tmp_path / "plain/results.csv").read_text() and rows.count("\n") == 3
+
+
+def test_keys_on_the_command_line_may_be_in_any_case(nimsim, write, tmp_path):
+    scenario = write("a.toml", flow(name="Bulk", count=1))
+    for name, size, rate in (("plain", "flow.Bulk.size", "link.rate"),
+                             ("other", "Flow.Bulk.SIZE", "Link.Rate")):
+        flags = ("--set", f"{size}=8", "--vary", f"{rate}=100G,400G", "--out", name)
+        result = nimsim("sweep", scenario, *flags)
+        assert result.returncode == 0, result.stderr
+    rows = (tmp_path / "other/results.csv").read_text()
+    assert rows == (tmp_path / "plain/results.csv").read_text()
+    assert "names no flow" in nimsim("run", scenario, "--set", "flow.bulk.size=8").stderr
+
+
+def test_a_size_that_its_unit_makes_too_large_says_so(nimsim, write):
+    write("rows.csv", "1 0\n2000000 100\n")
+    scenario = poisson(distribution="rows.csv", size_unit=1460, count=1)
+    assert "out of range with a size_unit of 1460" in nimsim("run", write("a.toml", scenario)).stderr
 
 
 def test_a_side_file_in_another_form_is_read(nimsim, write, tmp_path, source_dir):

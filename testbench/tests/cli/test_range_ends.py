@@ -174,10 +174,11 @@ def test_a_connect_request_that_outlives_its_connection_is_rejected(runner, traf
                for path, count in leaves(run.report["nodes"]))
 
 
-def test_a_backlog_of_frames_is_no_faster_than_the_link(runner):
-    backlog = TESTER + frames(to="host", size=1500, count=60)
+@pytest.mark.parametrize("pace, gbps", [({}, 100), ({"interval": "1us"}, (1500 + 20) * 8 / 1000)])
+def test_a_backlog_of_frames_is_no_faster_than_it_came(runner, pace, gbps):
+    backlog = TESTER + frames(to="host", size=1500, count=60, **pace)
     run = runner.run(backlog, {"link.rate": "100Gbps", "host.memory.stall": "1ms"})
-    assert run.report["workloads"]["f"]["wire_gbps"] == pytest.approx(100)
+    assert run.report["workloads"]["f"]["wire_gbps"] == pytest.approx(gbps)
 
 
 def test_time_ends_before_it_wraps_round(runner):

@@ -1,8 +1,9 @@
-"""What `scripts/run` and CMake say on a machine that lacks something. Nothing is installed."""
+"""`scripts/run` and CMake on a machine that lacks something. Nothing is installed or compiled."""
 
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -47,6 +48,33 @@ def test_what_cannot_be_installed_is_listed(run_with_only, system, apt_get):
     lacks_two = 'case "$3" in libfmt-dev | cmake) exit 1 ;; *) echo installed ;; esac'
     message = run_with_only(system, dpkg_query=lacks_two, apt_get=apt_get)
     assert message.endswith("As root, run:\n  apt-get install cmake libfmt-dev\n")
+
+
+@pytest.mark.parametrize("verdict", [0, 1])
+def test_a_first_run_checks_the_datasheet_before_it_builds_the_rest(source_dir, tmp_path, verdict):
+    stand_ins = {
+        "cmake": f'echo "cmake $4" >>{tmp_path}/steps',
+        "dpkg-query": "echo installed",
+        "nimsim-check": f'echo "check $1" >>{tmp_path}/steps; exit {verdict}',
+    }
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "cmake_install.cmake").touch()
+    for name, code in stand_ins.items():
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{code}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    environment = {"PATH": f"{tmp_path}/bin:/usr/bin:/bin", "NIMSIM_BUILD_DIR": str(tmp_path)}
+    assert subprocess.run([source_dir / "scripts/run"], env=environment).returncode == verdict
+    assert (tmp_path / "steps").read_text().splitlines() == [
+        "cmake nimsim-check", f"check {source_dir}/configs/datasheet", "cmake nimsim"
+    ]
+
+
+def test_the_early_check_prints_what_the_program_does(nimsim, source_dir):
+    scenario = source_dir / "configs/datasheet/write-latency.toml"
+    early = Path(os.environ["NIMSIM"]).with_name("nimsim-check")
+    result = subprocess.run([early, scenario], capture_output=True, text=True, check=True)
+    assert "1 of 1 scenarios passed" in result.stdout
+    assert result.stdout == nimsim("check", scenario).stdout
 
 
 def test_cmake_names_every_missing_library_at_once(source_dir, tmp_path):

@@ -1,0 +1,342 @@
+// The commands and flags of `nimsim`.
+#include <sstream>
+#include <string>
+
+#include <CLI/CLI.hpp>
+
+#include "nim/sim/input_error.hpp"
+#include "testbench/cli/bridge.hpp"
+#include "testbench/cli/commands.hpp"
+#include "testbench/cli/serve.hpp"
+#include "testbench/cli/shipped.hpp"
+#include "testbench/cli/study_note.hpp"
+#include "testbench/scenario/user_text.hpp"
+
+namespace nim::cli {
+namespace {
+
+void add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& list,
+              const std::string& type, const std::string& help) {
+  command.add_option(flag, list, help + "; repeatable")->type_name(type)->allow_extra_args(false);
+}
+
+void add_overrides(CLI::App& command, std::vector<std::string>& overrides) {
+  add_list(command, "--set", overrides, "KEY=VALUE", "Change one key, as in link.rate=100Gbps");
+}
+
+/// CLI11 would take an empty path, as from an unset shell variable, for none at all.
+void add_path(CLI::App& command, const std::string& flag, std::optional<std::string>& path,
+              const std::string& type, const std::string& help) {
+  command.add_option(flag, path, help)->type_name(type)->check([](const std::string& given) {
+    return std::string(given.empty() ? "the path is empty" : "");
+  });
+}
+
+void add_text(CLI::App& command, const std::string& flag, std::optional<std::string>& text,
+              const std::string& type, const std::string& help) {
+  command.add_option(flag, text, help)->type_name(type)->check([](const std::string& given) {
+    return std::string(given.empty() ? "its value is empty" : "");
+  });
+}
+
+/// Lets the name of a shipped file stand for its path.
+void accept_shipped(CLI::App& command, const std::string& option, Shipped kind) {
+  command.get_option(option)->transform(
+      [kind](const std::string& given) { return path_or_shipped(given, kind); });
+}
+
+void add_outputs(CLI::App& command, OutputOptions& options) {
+  command.add_flag("--json", options.json, "Print the report instead of a summary");
+  add_path(command, "--out", options.folder, "DIR",
+           "Write report.json, report.html and scenario.toml there");
+  add_path(command, "--html", options.html, "FILE", "Write the report as one HTML page");
+  add_path(command, "--pcap", options.pcap, "FILE", "Write the frames at node 0's ports");
+}
+
+CLI::App& add_command(CLI::App& app, RunOptions& options) {
+  CLI::App& command = *app.add_subcommand("run", "Run one scenario and judge its budgets");
+  command.add_option("FILE", options.file, "A scenario in TOML")->type_name("")->required();
+  accept_shipped(command, "FILE", Shipped::scenario);
+  add_overrides(command, options.overrides);
+  add_outputs(command, options.output);
+  add_path(command, "--series", options.output.series, "FILE",
+           "Write queue depths, rates and alpha over time as CSV");
+  command.add_flag("--explain", options.output.explain,
+                   "Print each block's load and stalls, and where messages spent their time");
+  add_path(command, "--perfetto", options.output.perfetto, "FILE", "Write a trace for Perfetto");
+  add_path(command, "--vcd", options.output.vcd, "FILE", "Write a waveform");
+  add_text(command, "--window", options.output.window, "FROM..TO", "Limit those two to a time");
+  add_text(command, "--qp", options.output.qp, "N", "Limit those two to a QP");
+  return command;
+}
+
+CLI::App& add_command(CLI::App& app, CheckOptions& options) {
+  CLI::App& command = *app.add_subcommand("check", "Run many scenarios; one line per budget");
+  command
+      .add_option("FILE_OR_DIR", options.paths, "Scenarios, or folders to search for .toml files")
+      ->type_name("")
+      ->required();
+  accept_shipped(command, "FILE_OR_DIR", Shipped::scenario_or_folder);
+  add_overrides(command, options.overrides);
+  add_path(command, "--junit", options.junit, "FILE", "Write the verdicts as JUnit XML");
+  return command;
+}
+
+CLI::App& add_command(CLI::App& app, ReplayOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("replay", "Hold the responses in a capture against the model");
+  command.add_option("CAPTURE", options.capture, "A pcap or pcapng file, or - for standard input")
+      ->type_name("")
+      ->required();
+  add_path(command, "--config", options.config, "FILE", "A scenario with settings and budgets");
+  accept_shipped(command, "CAPTURE", Shipped::capture);
+  accept_shipped(command, "--config", Shipped::scenario);
+  command.add_option("--lost", options.lost, "Frames, from 1, that never reached their receiver")
+      ->type_name("N,N...")
+      ->allow_extra_args(false);
+  add_path(command, "--side", options.side, "FILE", "What the capture cannot tell, in TOML");
+  add_path(command, "--write-side", options.write_side, "FILE", "Write what was inferred, to edit");
+  add_path(command, "--extract", options.extract, "FILE", "Write its work requests as a CSV trace");
+  command.add_option("--timing", options.timing, "When requests are sent")
+      ->check(CLI::IsMember({"captured", "back-to-back"}));
+  command.add_option("--speed", options.speed, "Run the captured times this many times as fast")
+      ->check(CLI::Range(1e-6, 1e12));
+  command.add_option("--compare", options.compare, "What must agree besides the content")
+      ->check(CLI::IsMember({"content", "time", "cycle"}));
+  add_text(command, "--tolerance", options.tolerance, "TIME", "For --compare time");
+  command.add_flag("--strict", options.strict, "Tolerate none of Soft-RoCE's departures");
+  add_overrides(command, options.overrides);
+  add_outputs(command, options.output);
+  return command;
+}
+
+CLI::App& add_command(CLI::App& app, SweepOptions& options) {
+  CLI::App& command = *app.add_subcommand("sweep", "Run a what-if study");
+  command.add_option("FILE", options.file, "A scenario or a study")->type_name("")->required();
+  accept_shipped(command, "FILE", Shipped::scenario);
+  add_list(command, "--vary", options.vary, "KEY=VALUES",
+           "A list as in 4,5, or a range as in 1us..8us:1us or 64..4096:x2");
+  add_overrides(command, options.overrides);
+  add_path(command, "--out", options.folder, "DIR", "Write results.csv and report.html there");
+  command.get_option("--out")->required();
+  add_list(command, "--metric", options.metrics, "PATH", "A metric to print and plot");
+  add_text(command, "--seeds", options.seeds, "N", "Run each point with this many seeds");
+  add_text(command, "--smallest", options.smallest, "KEY=VALUES",
+           "Search for the smallest value that meets the budgets");
+  add_text(command, "--largest", options.largest, "KEY=VALUES", "Search for the largest");
+  add_text(command, "--sensitivity", options.sensitivity, "PATH",
+           "Rank the parameters by their effect on this metric");
+  add_text(command, "--by", options.by, "SHARE", "Move each by this much; 10% by default");
+  add_list(command, "--only", options.only, "PREFIX", "Rank only the keys that begin so");
+  command.add_flag("--skip-invalid", options.skip_invalid,
+                   "Make a row of each point whose values conflict, and run the rest");
+  add_text(command, "--jobs", options.jobs, "N", "Processes at once; one for each core by default");
+  add_text(command, "--shard", options.shard, "I/N", "Run one of N parts, for nimsim merge");
+  command.add_flag("--slurm", options.slurm, "Run the points as a Slurm job array");
+  add_list(command, "--sbatch", options.sbatch, "OPTION", "Pass it on, as in --sbatch=--time=30");
+  return command;
+}
+
+CLI::App& add_command(CLI::App& app, MergeOptions& options) {
+  CLI::App& command = *app.add_subcommand("merge", "Join the shards of a sweep");
+  command.add_option("DIR", options.shards, "Their folders")->type_name("")->required();
+  add_path(command, "--out", options.folder, "DIR", "Write results.csv and report.html there");
+  command.get_option("--out")->required();
+  return command;
+}
+
+CLI::App& add_command(CLI::App& app, CompareOptions& options) {
+  CLI::App& command = *app.add_subcommand("compare", "Find regressions between two reports");
+  command.add_option("A", options.baseline, "The baseline")->type_name("")->required();
+  command.add_option("B", options.candidate, "The new report")->type_name("")->required();
+  add_list(command, "--tolerance", options.tolerances, "[PATH=]AMOUNT",
+           "What may get worse, as in 1% or 'flows.*.latency_ns.p99=20'");
+  add_path(command, "--markdown", options.markdown, "FILE", "Write a table for a pull request");
+  command.add_flag("--all", options.all, "List every difference, counters too");
+  return command;
+}
+
+CLI::App& add_command(CLI::App& app, PerftestOptions& options) {
+  CLI::App& command = *app.add_subcommand("perftest", "Run a benchmark of the perftest suite");
+  perftest::Flags& flags = options.flags;
+  command
+      .add_option("TEST", flags.test,
+                  "write_bw, read_bw, send_bw, write_lat, read_lat, send_lat or atomic_lat")
+      ->type_name("")
+      ->required();
+  add_text(command, "-s,--size", flags.size, "BYTES", "Message size; 65536, or 2 for latency");
+  command.add_flag("-a,--all", flags.all_sizes, "Every power of two from 2 B to 8 MiB");
+  add_text(command, "-q,--qp", flags.qps, "N", "QPs, all posted to by one thread; 1");
+  add_text(command, "-m,--mtu", flags.mtu, "BYTES", "Path MTU; the scenario's flow's, or 4096");
+  add_text(command, "-n,--iters", flags.iterations, "N",
+           "Messages of each QP; 5000 for write_bw, else 1000, and fewer at large sizes");
+  add_text(command, "-t,--tx-depth", flags.tx_depth, "N", "Messages outstanding per QP; 128");
+  add_text(command, "-I,--inline_size", flags.inline_size, "BYTES",
+           "Largest inline message; 220 for write_lat, 236 for send_lat, else 0");
+  add_text(command, "-Q,--cq-mod", flags.cq_moderation, "N",
+           "Messages per completion; 100, or 1 for a single size above 8192");
+  command.add_flag("--report_gbits", flags.report_gbits, "Bandwidth in Gb/s, not MiB/s");
+  add_path(command, "--config", flags.config, "FILE", "A scenario that describes the hardware");
+  accept_shipped(command, "--config", Shipped::scenario);
+  add_overrides(command, flags.overrides);
+  command.add_flag("--json", options.json, "Print the rows as JSON instead of a table");
+  return command;
+}
+
+CLI::App& add_command(CLI::App& app, ServeOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("serve", "Run one scenario and serve its modules' telemetry");
+  command.add_option("FILE", options.run.file, "A scenario in TOML")->type_name("")->required();
+  accept_shipped(command, "FILE", Shipped::scenario);
+  add_overrides(command, options.run.overrides);
+  add_outputs(command, options.run.output);
+  add_text(command, "--redfish", options.redfish, "[ADDRESS:]PORT",
+           "Serve Redfish; on 127.0.0.1:8000 if no interface is named");
+  add_text(command, "--gnmi", options.gnmi, "[ADDRESS:]PORT", "Serve gNMI over gRPC");
+  add_path(command, "--tls-cert", options.guard.certificate, "FILE", "A certificate chain in PEM");
+  add_path(command, "--tls-key", options.guard.key, "FILE", "Its private key");
+  add_path(command, "--token-file", options.guard.token, "FILE", "What clients must present");
+  add_path(command, "--ncsi", options.ncsi, "FILE",
+           "Poll each module by NC-SI, and write the exchanges as lines of JSON");
+  add_text(command, "--ncsi-interval", options.ncsi_interval, "TIME", "Between polls; 100ms");
+  add_text(command, "--smbus-clock", options.smbus_clock, "RATE", "100kHz, 400kHz or 1MHz");
+  command
+      .add_option("--slowdown", options.slowdown,
+                  "Take at least this many seconds over each simulated one")
+      ->type_name("N")
+      ->check(CLI::Range(0.0, 1e9));
+  return command;
+}
+
+CLI::App& add_command(CLI::App& app, BridgeOptions& options) {
+  CLI::App& command = *app.add_subcommand("bridge", "Attach a modelled port to a real peer");
+  const auto add = [&](const std::string& flag, const std::string& type, const std::string& help) {
+    add_text(command, flag, options.given[flag], type, help);
+  };
+  command
+      .add_option("APPLICATION", options.application,
+                  "rping-server, rping-client, perftest-server or none")
+      ->type_name("")
+      ->required();
+  add("--listen", "PATH", "Wait for QEMU's stream netdev on a new Unix socket");
+  add("--connect", "PATH", "Connect to one that listens");
+  add("--tap", "NAME", "Attach to a TAP device that exists");
+  add_list(command, "--ip", options.addresses, "ADDRESS",
+           "The model's own; 192.0.2.2 and 2001:db8::2");
+  add("--port", "N", "RDMA CM port; 7174 for rping and 18515 for perftest");
+  add("--count", "N", "Pings; 10 for a client, and any number for a server");
+  add("--peer", "ADDRESS", "The server of rping-client");
+  add("--size", "BYTES", "Its pings' size; 64");
+  add("--mtu", "BYTES", "Its path MTU; 1024");
+  add("--ack-timeout", "N", "Its connection's ACK timeout, 4.096 us x 2^N; 17");
+  add("--patience", "TIME", "Give up on a peer that is silent for this long; 60s");
+  add("--time-limit", "TIME", "Give up after this long in all");
+  add("--slowdown", "N", "Let the model's timers take N times as long; 1");
+  add("--config", "FILE", "A scenario with hardware and faults");
+  add_list(command, "--set", options.overrides, "KEY=VALUE",
+           "Change one key, as in link.loss=0.01");
+  add("--pcap", "FILE", "Write the frames at the model's port");
+  command.add_flag("--json", options.json, "Print every counter instead of a summary");
+  return command;
+}
+
+CLI::App& add_command(CLI::App& app, ParamsOptions& options) {
+  CLI::App& command = *app.add_subcommand("params", "List every parameter");
+  CLI::Option* markdown = command.add_flag("--markdown", options.markdown, "As a Markdown page");
+  command.add_flag("--json", options.json, "As JSON")->excludes(markdown);
+  return command;
+}
+
+}  // namespace
+
+ExitCode dispatch(int argc, char** argv) {
+  CLI::App app("A SystemC model of a 400G RoCEv2 network interface module", "nimsim");
+  app.set_version_flag("--version", "nimsim " NIMSIM_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Exit codes: 0 passed; 1 a budget missed, a mismatch or a failed work request;\n"
+      "2 bad input; 3 the simulation did not finish; 4 internal error.");
+  RunOptions run_options;
+  CheckOptions check_options;
+  ReplayOptions replay_options{.command_line = {argv, std::next(argv, argc)}};
+  replay_options.command_line.front() = "nimsim";
+  SweepOptions sweep_options;
+  MergeOptions merge_options;
+  CompareOptions compare_options;
+  PerftestOptions perftest_options;
+  ServeOptions serve_options;
+  BridgeOptions bridge_options;
+  ParamsOptions params_options;
+  const CLI::App& run_command = add_command(app, run_options);
+  const CLI::App& check_command = add_command(app, check_options);
+  const CLI::App& replay_command = add_command(app, replay_options);
+  const CLI::App& sweep_command = add_command(app, sweep_options);
+  const CLI::App& merge_command = add_command(app, merge_options);
+  const CLI::App& compare_command = add_command(app, compare_options);
+  const CLI::App& perftest_command = add_command(app, perftest_options);
+  const CLI::App& serve_command = add_command(app, serve_options);
+  const CLI::App& bridge_command = add_command(app, bridge_options);
+  const CLI::App& schema_command = *app.add_subcommand("schema", "Print the report's JSON Schema");
+  const CLI::App& params_command = add_command(app, params_options);
+  const CLI::App& list_command =
+      *app.add_subcommand("list", "Name the shipped scenarios and captures");
+  std::string starter_file = "scenario.toml";
+  CLI::App& init_command = *app.add_subcommand("init", "Write a commented scenario to start from");
+  init_command.add_option("FILE", starter_file, "A new file; scenario.toml")->type_name("");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    std::ostringstream answer;
+    app.exit(request, answer);
+    print(answer.str());
+    return ExitCode::passed;
+  } catch (const CLI::ParseError& error) {
+    throw InputError(scenario::printable(error.what()) + "; see nimsim --help");
+  }
+
+  if (run_command.parsed()) {
+    note_if_study(run_options.file);
+    return run(run_options);
+  }
+  if (check_command.parsed()) {
+    return check(check_options);
+  }
+  if (replay_command.parsed()) {
+    return replay(replay_options);
+  }
+  if (sweep_command.parsed()) {
+    return sweep(sweep_options);
+  }
+  if (merge_command.parsed()) {
+    return merge(merge_options);
+  }
+  if (compare_command.parsed()) {
+    return compare(compare_options);
+  }
+  if (perftest_command.parsed()) {
+    return perftest(perftest_options);
+  }
+  if (serve_command.parsed()) {
+    return serve(serve_options);
+  }
+  if (bridge_command.parsed()) {
+    return bridge(bridge_options);
+  }
+  if (schema_command.parsed()) {
+    return schema();
+  }
+  if (params_command.parsed()) {
+    return params(params_options);
+  }
+  if (list_command.parsed()) {
+    return list();
+  }
+  if (init_command.parsed()) {
+    return init(starter_file);
+  }
+  throw InputError(
+      "give a command: run, check, replay, sweep, merge, compare, perftest, serve, bridge, schema, "
+      "params, list or init; see nimsim --help");
+}
+
+}  // namespace nim::cli
