@@ -206,6 +206,19 @@ std::string abbreviated(std::string unit) {
   return unit;
 }
 
+/// Of a size or a rate, where m is never milli: "Gigabit" is "gbit". The rest keeps its case.
+std::string with_short_prefix(std::string_view unit) {
+  for (const std::string_view word :
+       {"kilo", "mega", "giga", "tera", "kibi", "mebi", "gibi", "tebi"}) {
+    if (lower_case(unit).starts_with(word)) {
+      return std::string(word.substr(0, 1))
+          .append(word.ends_with("bi") ? "i" : "")
+          .append(unit.substr(word.size()));
+    }
+  }
+  return std::string(unit);
+}
+
 std::uint64_t with_unit(std::string_view text, Units units, std::string_view known,
                         std::string_view base) {
   const Number number = split(text);
@@ -313,9 +326,12 @@ std::uint64_t parse_integer(std::string_view text) {
 
 Bytes parse_bytes(std::string_view text) {
   const Number number = split(text);
-  const std::string unit = lower_case(number.unit);
-  if (unit.empty() || unit == "byte" || unit == "bytes") {
+  std::string unit = lower_case(with_short_prefix(number.unit));
+  if (unit.empty()) {
     return {scaled(number, 1, "bytes")};
+  }
+  if (unit.ends_with("byte") || unit.ends_with("bytes")) {
+    unit.resize(unit.rfind("yte"));
   }
   if (decimal_prefix(unit)) {
     throw InputError("may count in 1000s or in 1024s (write kB, MB, GB or KiB, MiB, GiB)");
@@ -336,7 +352,7 @@ Bytes parse_bytes(std::string_view text) {
 
 Rate parse_rate(std::string_view text) {
   const Number number = split(text);
-  std::string as_typed(number.unit);
+  std::string as_typed = with_short_prefix(number.unit);
   std::erase(as_typed, ' ');
   const std::string unit = lower_case(as_typed);
   const std::size_t prefix_size = !unit.empty() && decimal_prefix(unit.substr(0, 1)) ? 1 : 0;

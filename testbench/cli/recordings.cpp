@@ -116,12 +116,12 @@ void Recordings::observe_traces(system::Observers& observers) {
       writers_->vcd->add(what...);
     }
   };
-  observers.on_crossing = [this, trace](const explain::Cage& cage, const FrameTransfer& transfer) {
+  observers.on_crossing = [this, trace](const system::Cage& cage, const FrameTransfer& transfer) {
     if (const auto frame = filter_.admit(cage, transfer)) {
       trace(*frame);
     }
   };
-  observers.on_life = [this, trace](std::string_view flow, const explain::Life& life) {
+  observers.on_life = [this, trace](std::string_view flow, const workloads::Life& life) {
     if (filter_.admits(life)) {
       trace(flow, life);
     }

@@ -76,7 +76,7 @@ std::size_t PerfettoWriter::process(const std::string& name) {
 }
 
 void PerfettoWriter::add(const Crossing& frame) {
-  const Cage& cage = frame.cage;
+  const system::Cage& cage = frame.cage;
   const std::size_t pid = process(fmt::format("node {}", cage.node));
   const std::size_t tid = pid + (2 * std::size_t{cage.port.value}) + (cage.outward ? 1U : 2U);
   const std::string track = fmt::format(R"("pid":{},"tid":{})", pid, tid);
@@ -90,7 +90,7 @@ void PerfettoWriter::add(const Crossing& frame) {
   event(fmt::format(R"("ph":"E","ts":{},{})", stamp(frame.end), track));
 }
 
-void PerfettoWriter::add(std::string_view flow, const Life& life) {
+void PerfettoWriter::add(std::string_view flow, const workloads::Life& life) {
   const std::size_t pid = process(fmt::format("flow {}", flow));
   const std::string track = fmt::format(
       R"("cat":"message","pid":{0},"tid":{0},"id2":{{"local":"{1:#x}"}})", pid, ++lives_);

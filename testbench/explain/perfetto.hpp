@@ -17,7 +17,7 @@ class PerfettoWriter {
   explicit PerfettoWriter(TextSink out);
 
   void add(const Crossing& frame);
-  void add(std::string_view flow, const Life& life);
+  void add(std::string_view flow, const workloads::Life& life);
   void add_sample(Time time, std::string_view source, std::string_view metric, double value);
   void finish();
 

@@ -9,8 +9,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "testbench/explain/life.hpp"
 #include "testbench/scenario/user_text.hpp"
+#include "testbench/workloads/life.hpp"
 
 namespace nim::explain {
 namespace {
@@ -105,8 +105,8 @@ std::string life_table(const std::string& flow, const Json& lives) {
   text += row("posted at", [&](const std::string&, const Json& life) {
     return in_ns(life.at("posted_ns").get<double>());
   });
-  for (std::size_t index = 0; index < phase_count; ++index) {
-    const std::string_view phase = name_of(static_cast<Phase>(index));
+  for (std::size_t index = 0; index < workloads::phase_count; ++index) {
+    const std::string_view phase = name_of(static_cast<workloads::Phase>(index));
     if (std::ranges::any_of(
             columns, [phase](const auto& column) { return time_in(*column.second, phase) > 0; })) {
       text += row(phase, [&](const std::string&, const Json& life) {

@@ -71,12 +71,12 @@ TraceFilter TraceFilter::parse(const std::optional<std::string>& window,
   return filter;
 }
 
-bool TraceFilter::admits(const Life& life) const {
+bool TraceFilter::admits(const workloads::Life& life) const {
   return overlaps(life.posted, life.posted + life.total) &&
          (!qp || qp == life.qp || qp == life.peer_qp);
 }
 
-std::optional<Crossing> TraceFilter::admit(Cage cage, const FrameTransfer& transfer) const {
+std::optional<Crossing> TraceFilter::admit(system::Cage cage, const FrameTransfer& transfer) const {
   if (!overlaps(transfer.at, transfer.end)) {
     return std::nullopt;
   }

@@ -8,22 +8,16 @@
 #include <string_view>
 
 #include "nim/sim/messages.hpp"
-#include "testbench/explain/life.hpp"
+#include "testbench/system/cage.hpp"
+#include "testbench/workloads/life.hpp"
 
 namespace nim::explain {
 
 using TextSink = std::function<void(std::string_view)>;
 
-/// One direction of one port.
-struct Cage {
-  std::uint32_t node = 0;
-  PortId port;
-  bool outward = false;
-};
-
 /// A frame at a cage.
 struct Crossing {
-  Cage cage;
+  system::Cage cage;
   Time begin;
   Time end;
   Bytes length;  ///< Without the FCS.
@@ -44,8 +38,9 @@ struct TraceFilter {
 
   [[nodiscard]] bool covers(Time moment) const { return from <= moment && moment < to; }
   [[nodiscard]] bool overlaps(Time begin, Time end) const { return begin < to && end > from; }
-  [[nodiscard]] bool admits(const Life& life) const;
-  [[nodiscard]] std::optional<Crossing> admit(Cage cage, const FrameTransfer& transfer) const;
+  [[nodiscard]] bool admits(const workloads::Life& life) const;
+  [[nodiscard]] std::optional<Crossing> admit(system::Cage cage,
+                                              const FrameTransfer& transfer) const;
   [[nodiscard]] bool admits_sample(Time time, std::string_view source) const;
 };
 

@@ -94,7 +94,7 @@ void VcdWriter::change(Time time, Change what) {
 }
 
 void VcdWriter::add(const Crossing& frame) {
-  const Cage& cage = frame.cage;
+  const system::Cage& cage = frame.cage;
   const std::size_t first =
       cages_.at((2 * ((cage.node * port_count) + cage.port.value)) + (cage.outward ? 1U : 0U));
   const wire::TransportHeaders& transport = frame.fields.transport;
@@ -110,7 +110,7 @@ void VcdWriter::add(const Crossing& frame) {
   change(frame.end, {first + valid, 0});
 }
 
-void VcdWriter::add(std::string_view flow, const Life& life) {
+void VcdWriter::add(std::string_view flow, const workloads::Life& life) {
   const std::size_t first = flows_.find(flow)->second;
   change(life.posted + life.total, {.signal = first + completed, .value = 1, .adds = true});
   change(life.posted + life.total, {first + latency_ps, life.total.value});

@@ -20,7 +20,7 @@ class VcdWriter {
             const std::vector<std::string>& flows);
 
   void add(const Crossing& frame);
-  void add(std::string_view flow, const Life& life);
+  void add(std::string_view flow, const workloads::Life& life);
   void add_sample(Time time, std::string_view source, double value);
   /// Nothing more will be added before `time`.
   void flush(Time time);

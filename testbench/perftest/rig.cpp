@@ -10,6 +10,7 @@
 #include "nim/sim/input_error.hpp"
 #include "nim/sim/quantity_text.hpp"
 #include "testbench/scenario/load.hpp"
+#include "testbench/scenario/settings.hpp"
 #include "testbench/scenario/user_text.hpp"
 #include "testbench/scenario/warnings.hpp"
 
@@ -21,10 +22,6 @@ constexpr auto connection_keys = std::to_array<std::string_view>(
      "rnr_retry", "min_rnr_timer", "max_rd_atomic", "recv_depth", "credits", "rate_limit",
      "ip_version", "vlan"});
 
-std::string_view key_of(std::string_view setting) {
-  return trimmed(setting.substr(0, setting.find('=')));
-}
-
 /// Empty unless the key is a flow's.
 std::string_view within_flow(std::string_view key) {
   return key.starts_with("flow.") ? key.substr(key.rfind('.') + 1) : std::string_view{};
@@ -32,7 +29,7 @@ std::string_view within_flow(std::string_view key) {
 
 void refuse_traffic_keys(const std::vector<std::string>& overrides) {
   for (const std::string_view setting : overrides) {
-    const std::string_view key = key_of(setting);
+    const std::string key = scenario::key_of(setting);
     if (!within_flow(key).empty() && std::ranges::count(connection_keys, within_flow(key)) == 0) {
       throw InputError(fmt::format(
           "--set {} would have no effect: perftest's flags give the traffic, and a flow only {}",
@@ -97,7 +94,7 @@ void revise_flow_warnings(Rig& rig, const Flags& flags) {
     idle.push_back({"mtu", "-m overrides it"});
   }
   for (const std::string_view setting : flags.overrides) {
-    const std::string_view key = key_of(setting);
+    const std::string key = scenario::key_of(setting);
     const auto found = std::ranges::find(idle, within_flow(key), &scenario::IdleKey::key);
     if (found != idle.end()) {
       warnings.push_back(fmt::format("{} has no effect: {}", key, found->reason));
@@ -127,8 +124,7 @@ Rig rig_for(const Flags& flags, const Plan& plan) {
   }
   rig.scenario.flows.clear();
   // Nothing reads the data, and no time depends on this.
-  const auto sets_payload = [](const std::string& text) { return key_of(text) == "sim.payload"; };
-  if (std::ranges::none_of(flags.overrides, sets_payload)) {
+  if (std::ranges::count(flags.overrides, "sim.payload", scenario::key_of) == 0) {
     rig.scenario.sim.payload = sim::PayloadMode::described;
   }
   rig.scenario.run.watchdog += time_between_completions(plan, rig.flow);

@@ -11,9 +11,9 @@
 #include "nim/sim/input_error.hpp"
 #include "nim/sim/work_queue.hpp"
 #include "nim/wire/opcode.hpp"
-#include "testbench/report/json_room.hpp"
 #include "testbench/scenario/resolved.hpp"
 #include "testbench/scenario/user_text.hpp"
+#include "testbench/system/json_room.hpp"
 
 namespace nim::report {
 namespace {
@@ -201,7 +201,7 @@ Json make_report(const scenario::Scenario& scenario, const Json& measurements) {
               {"budgets", verdicts_on(scenario.budgets, measurements)},
               {"unfinished", measurements.at("unfinished")},
               {"warnings", scenario.warnings}};
-  make_room(report, most_sections);
+  system::make_room(report, system::most_sections);
   for (const Json& warning : measurements.at("warnings")) {
     report["warnings"].push_back(warning);
   }

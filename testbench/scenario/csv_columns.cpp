@@ -71,11 +71,8 @@ void CsvColumns::read_header() {
     const std::string& text = rows_.cells()[index];
     const Heading heading(text);
     const std::optional<Column> column = column_of(heading);
-    if (is_aside(text, index)) {
-      rows_.pass_over(index);
-      continue;
-    }
-    if (column == Column::name) {
+    if (is_aside(text, index) || column == Column::name) {
+      rows_.pass_over(index, column ? CsvRows::Aside::name : CsvRows::Aside::remark);
       continue;
     }
     if (!column || has(*column)) {

@@ -22,20 +22,32 @@ bool begins_as_number(std::string_view cell) {
          cell.find_first_of(":/") == std::string_view::npos && std::ranges::count(cell, '-') < 2;
 }
 
-/// True of any sound row, so that none is ever passed over as a title.
-bool are_values(const CsvRows::Cells& cells) {
-  const auto numbers = std::ranges::count_if(cells, begins_as_number);
-  const auto words = std::ssize(cells) - std::ranges::count(cells, "") - numbers;
-  return numbers >= 3 || (numbers == 2 && words < 2);
-}
-
 /// Such as KiB or µs.
 bool looks_like_unit(std::string_view cell) {
   const std::string word = lower_case(cell);
-  return word == "%" || word == "bytes" ||
-         (!word.empty() && word.size() <= 3 &&
-          word.find_first_not_of("kmgtibpnus\u00B5\u03BC") == std::string::npos &&
-          (word.size() == 1 || word.ends_with('b') || word.ends_with('s')));
+  static constexpr auto short_forms = std::to_array<std::string_view>(
+      {"%",  "k",   "m",   "g",   "t",   "ki", "mi", "gi", "b",       "kb",      "mb", "gb",
+       "tb", "kib", "mib", "gib", "tib", "ps", "ns", "us", "\u00B5s", "\u03BCs", "ms", "s"});
+  static constexpr auto endings =
+      std::to_array<std::string_view>({"byte", "bytes", "sec", "secs", "seconds"});
+  return std::ranges::count(short_forms, word) > 0 ||
+         std::ranges::any_of(endings, [&word](auto ending) { return word.ends_with(ending); });
+}
+
+/// "8 nodes" and "400G" are none, as no column takes them.
+bool is_value(std::string_view cell) {
+  const std::string unit = lower_case(trimmed(cell.substr(cell.find_last_of("0123456789") + 1)));
+  const bool is_bare_prefix = unit == "k" || unit == "m" || unit == "g" || unit == "t";
+  return begins_as_number(cell) &&
+         (unit.find_first_not_of(".,") == std::string::npos || lower_case(cell).starts_with("0x") ||
+          (looks_like_unit(unit) && !is_bare_prefix));
+}
+
+/// True of any sound row, so that none is ever passed over as a title.
+bool are_values(const CsvRows::Cells& cells) {
+  const auto numbers = std::ranges::count_if(cells, is_value);
+  const auto words = std::ssize(cells) - std::ranges::count(cells, "") - numbers;
+  return numbers >= 3 || (numbers == 2 && words < 2);
 }
 
 }  // namespace
@@ -205,20 +217,21 @@ char CsvRows::separator_in(std::string_view row) const {
 }
 
 void CsvRows::refuse_cut_values() const {
-  for (const std::size_t column : passed_over_) {
+  for (const auto& [column, aside] : passed_over_) {
     if (column == 0 || column >= cells_.size() || !begins_as_number(cells_[column - 1])) {
       continue;
     }
     const std::string& cell = cells_[column];
     const std::size_t leading = std::min(cell.find_first_not_of("0123456789"), cell.size());
     const std::string_view rest = trimmed(std::string_view(cell).substr(leading));
-    const bool is_number = leading > 0 && (rest.empty() || looks_like_unit(rest));
-    if ((separator_ == ',' && is_number) ||
-        (separator_ == ' ' && (is_number || looks_like_unit(cell)))) {
+    const bool is_name = aside == Aside::name;
+    const bool may_be_an_end = is_name ? rest.size() > 1 && looks_like_unit(rest)
+                                       : (rest.empty() && leading > 0) || looks_like_unit(rest);
+    if (may_be_an_end && (separator_ == ' ' || (separator_ == ',' && leading > 0))) {
       refuse(fmt::format(
-          "column {}: the remark \"{}\" may be the end of the value before it; allowed: a value "
-          "in one cell, and a remark in words",
-          column + 1, excerpt(cell)));
+          "column {0}: the {1} \"{2}\" may be the end of the value before it; allowed: a value "
+          "in one cell, and a {1} in words",
+          column + 1, is_name ? "name" : "remark", excerpt(cell)));
     }
   }
 }

@@ -17,6 +17,9 @@ class CsvRows {
  public:
   using Cells = std::vector<std::string>;
 
+  /// What a column that nobody reads holds. A name may be a number or one letter.
+  enum class Aside : std::uint8_t { remark, name };
+
   /// What differs between the kinds of file.
   struct Kind {
     /// Whether runs of spaces and tabs part the cells if the first row has no other separator.
@@ -42,7 +45,7 @@ class CsvRows {
   [[nodiscard]] char separator() const { return separator_; }
 
   /// Says that nobody reads this column.
-  void pass_over(std::size_t column) { passed_over_.push_back(column); }
+  void pass_over(std::size_t column, Aside aside) { passed_over_.emplace_back(column, aside); }
   /// Refuses a row in which such a column may hold the end of the value before it, as in 1,500.
   void refuse_cut_values() const;
 
@@ -72,7 +75,7 @@ class CsvRows {
   std::string text_;
   char separator_ = '\0';
   Cells cells_;
-  std::vector<std::size_t> passed_over_;
+  std::vector<std::pair<std::size_t, Aside>> passed_over_;
 };
 
 }  // namespace nim::scenario

@@ -69,7 +69,7 @@ class DistributionReader {
       if (!is_header || !is_aside(cells[place], place)) {
         places.push_back(place);
       } else {
-        rows_.pass_over(place);
+        rows_.pass_over(place, CsvRows::Aside::remark);
       }
     }
     if (places.size() != 2 && places.size() != 3) {
@@ -85,6 +85,7 @@ class DistributionReader {
     size_place_ = places.front();
     share_place_ = places.back();
     if (!is_header) {
+      refuse_spaced_first_cell();
       return false;
     }
     if (is_size_heading(cells[share_place_])) {
@@ -95,10 +96,36 @@ class DistributionReader {
           "the header does not say which column is the size; allowed: one named size, bytes, "
           "length, flow_size or message_size, with or without a unit");
     }
+    check_share_heading();
     unit_ = Heading(cells[size_place_]).unit;
     const std::string share = lower_case(cells[share_place_]);
     in_percent_ = share.find('%') != std::string::npos || share.ends_with("percent");
     return true;
+  }
+
+  /// Commas part "1000 0,5" in the wrong place.
+  void refuse_spaced_first_cell() const {
+    const std::string& cell = rows_.cells()[0];
+    if (rows_.separator() == ',' && cell.find_first_not_of("0123456789 \t") == std::string::npos &&
+        cell.find_first_of(" \t") != std::string::npos) {
+      refuse(size_place_,
+             "may be one number, or a size and the start of a share with a decimal comma; "
+             "allowed: a header above such rows, or a decimal point");
+    }
+  }
+
+  void check_share_heading() const {
+    const std::string& text = rows_.cells()[share_place_];
+    const Heading heading(text);
+    if (heading.is_one_of("b byte kb mb gb kib mib gib")) {
+      rows_.refuse(fmt::format(
+          R"("{}" is a unit, where the share's heading belongs; allowed: "size (kB) cdf")",
+          excerpt(text)));
+    }
+    if (heading.is_one_of("pdf pmf ccdf density")) {
+      rows_.refuse(
+          fmt::format(R"(a column "{}" is no cumulative share; {})", excerpt(text), layout));
+    }
   }
 
   void read_point() {

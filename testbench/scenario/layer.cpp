@@ -131,7 +131,7 @@ class Layers {
   void add_override(std::string_view argument) {
     const std::string where = "--set " + excerpt(argument);
     const std::size_t equals = argument.find('=');
-    const std::string key = plain_key(argument.substr(0, equals));
+    const std::string key = key_of(argument);
     if (equals == std::string_view::npos || key.empty()) {
       throw InputError(where + ": write KEY=VALUE, as in --set link.rate=100Gbps");
     }
@@ -228,6 +228,10 @@ std::string plain_key(std::string_view key) {
     plain.replace(begin, name.size(), name);
   }
   return plain;
+}
+
+std::string key_of(std::string_view setting) {
+  return plain_key(setting.substr(0, setting.find('=')));
 }
 
 Document layer(std::string_view toml, const fs::path& file,

@@ -82,7 +82,28 @@ toml::table parse_toml(std::string_view text, const std::string& file, TomlLimit
   }
 }
 
-std::string scalar_text(const toml::node& node) {
+/// What the parser does not keep of a file.
+struct Source {
+  Source(std::string_view text, std::string name) : file(std::move(name)) {
+    for (std::size_t number = 1; !text.empty(); ++number) {
+      const std::string_view line = text.substr(0, text.find('\n'));
+      for (std::size_t at = line.find(zeros); at != std::string_view::npos;
+           at = line.find(zeros, at + 1)) {
+        if (line.substr(at + zeros.size(), 1).find_first_of("0123456789eE") != 0) {
+          lines_with_zeros.insert(number);
+        }
+      }
+      text.remove_prefix(std::min(line.size() + 1, text.size()));
+    }
+  }
+
+  static constexpr std::string_view zeros = ".000";
+
+  std::string file;
+  std::set<std::size_t> lines_with_zeros;  ///< In which a number ends so.
+};
+
+std::string scalar_text(const toml::node& node, const Source& source) {
   if (const auto* text = node.as_string()) {
     return text->get();
   }
@@ -91,10 +112,13 @@ std::string scalar_text(const toml::node& node) {
   }
   if (const auto* real = node.as_floating_point()) {
     std::string text = fmt::format("{}", real->get());
-    // The parser keeps no text, but the length shows a 4.000, which may have been meant as 4000.
+    // A 4.000 keeps its zeros, as it may have been meant as 4000.
     const std::size_t typed = node.source().end.column - node.source().begin.column;
     const bool is_whole = text.find_first_not_of("0123456789") == std::string::npos;
-    text += is_whole && text.size() <= 3 && typed == text.size() + 4 ? ".000" : "";
+    if (is_whole && typed == text.size() + Source::zeros.size() &&
+        source.lines_with_zeros.contains(node.source().begin.line)) {
+      text += Source::zeros;
+    }
     return text;
   }
   if (const auto* flag = node.as_boolean()) {
@@ -106,19 +130,19 @@ std::string scalar_text(const toml::node& node) {
   return node.is_array() ? "[...]" : "(a date or time of day)";
 }
 
-std::string list_text(const toml::array& array) {
+std::string list_text(const toml::array& array, const Source& source) {
   std::string items;
   for (const toml::node& item : array) {
-    items += (items.empty() ? "" : ", ") + scalar_text(item);
+    items += (items.empty() ? "" : ", ") + scalar_text(item, source);
   }
   return "[" + items + "]";
 }
 
-Setting setting_of(std::string key, const toml::node& node, const std::string& file) {
+Setting setting_of(std::string key, const toml::node& node, const Source& source) {
   Setting setting{.key = std::move(key),
-                  .value = scalar_text(node),
+                  .value = scalar_text(node, source),
                   .kind = ValueKind::other,
-                  .where = location(file, node.source().begin.line),
+                  .where = location(source.file, node.source().begin.line),
                   .order = node.source().begin.line};
   if (node.is_string()) {
     setting.kind = ValueKind::text;
@@ -128,17 +152,18 @@ Setting setting_of(std::string key, const toml::node& node, const std::string& f
     setting.kind = ValueKind::empty_table;
     setting.value = "{}";
   } else if (const auto* array = node.as_array()) {
-    setting.value = list_text(*array);
+    setting.value = list_text(*array, source);
     std::vector<std::string>& items = setting.items.emplace();
     for (const toml::node& item : *array) {
-      items.push_back(item.is_array() ? list_text(*item.as_array()) : scalar_text(item));
+      items.push_back(item.is_array() ? list_text(*item.as_array(), source)
+                                      : scalar_text(item, source));
     }
   }
   return setting;
 }
 
 /// Every value under `top`, in the order of their lines. Keys are put in lower case.
-Settings flatten(const toml::table& top, const std::string& file) {
+Settings flatten(const toml::table& top, const Source& source) {
   Settings settings;
   std::vector<std::pair<std::string, const toml::table*>> pending{{"", &top}};
   while (!pending.empty()) {
@@ -149,12 +174,12 @@ Settings flatten(const toml::table& top, const std::string& file) {
       if (const auto* inner = node.as_table(); inner != nullptr && !inner->empty()) {
         if (path.size() > longest_table_name) {
           throw InputError(fmt::format("{}: the name of table {} is too long; allowed: {} bytes",
-                                       location(file, node.source().begin.line), excerpt(path),
-                                       longest_table_name));
+                                       location(source.file, node.source().begin.line),
+                                       excerpt(path), longest_table_name));
         }
         pending.emplace_back(path + ".", inner);
       } else {
-        settings.push_back(setting_of(path, node, file));
+        settings.push_back(setting_of(path, node, source));
       }
     }
   }
@@ -168,7 +193,7 @@ Settings flatten(const toml::table& top, const std::string& file) {
   return settings;
 }
 
-std::vector<Table> take_tables(toml::table& top, std::string_view key, const std::string& file) {
+std::vector<Table> take_tables(toml::table& top, std::string_view key, const Source& source) {
   std::vector<Table> tables;
   std::vector<const toml::table*> found;
   std::vector<std::string> spellings;
@@ -179,7 +204,7 @@ std::vector<Table> take_tables(toml::table& top, std::string_view key, const std
     const toml::array* array = node.as_array();
     if (array == nullptr || !(array->empty() || array->is_array_of_tables())) {
       throw InputError(fmt::format("{0}: {1} must be a list of tables: start each with [[{1}]]",
-                                   location(file, node.source().begin.line), key));
+                                   location(source.file, node.source().begin.line), key));
     }
     for (const toml::node& item : *array) {
       found.push_back(item.as_table());
@@ -192,7 +217,8 @@ std::vector<Table> take_tables(toml::table& top, std::string_view key, const std
   });
   tables.reserve(found.size());
   for (const toml::table* table : found) {
-    tables.push_back({"", location(file, table->source().begin.line), flatten(*table, file)});
+    tables.push_back(
+        {"", location(source.file, table->source().begin.line), flatten(*table, source)});
   }
   for (const std::string& spelling : spellings) {
     top.erase(spelling);
@@ -217,13 +243,14 @@ const Setting* last_setting(const Settings& settings, std::string_view key) {
 
 Document read_toml(std::string_view toml, const std::string& file, TomlLimits& limits) {
   toml::table top = parse_toml(toml, file, limits);
+  const Source source(toml, file);
   Document document;
-  document.flows = take_tables(top, "flow", file);
-  document.workloads = take_tables(top, "workload", file);
-  document.faults = take_tables(top, "fault", file);
-  document.budgets = take_tables(top, "budget", file);
-  document.varied = take_tables(top, "vary", file);
-  for (Setting& setting : flatten(top, file)) {
+  document.flows = take_tables(top, "flow", source);
+  document.workloads = take_tables(top, "workload", source);
+  document.faults = take_tables(top, "fault", source);
+  document.budgets = take_tables(top, "budget", source);
+  document.varied = take_tables(top, "vary", source);
+  for (Setting& setting : flatten(top, source)) {
     constexpr std::string_view study = "study.";
     if (setting.key.starts_with(study)) {
       setting.key.erase(0, study.size());
@@ -239,14 +266,15 @@ std::vector<std::vector<Table>> read_tables(std::string_view toml, const std::st
                                             const std::vector<std::string>& names) {
   TomlLimits limits;
   toml::table top = parse_toml(toml, file, limits);
+  const Source source(toml, file);
   std::vector<std::vector<Table>> lists;
   lists.reserve(names.size());
   std::string allowed;
   for (const std::string& name : names) {
-    lists.push_back(take_tables(top, name, file));
+    lists.push_back(take_tables(top, name, source));
     allowed += fmt::format("{}[[{}]]", allowed.empty() ? "" : ", ", name);
   }
-  if (const Settings others = flatten(top, file); !others.empty()) {
+  if (const Settings others = flatten(top, source); !others.empty()) {
     others.front().refuse("", "is in no known table; allowed: " + allowed);
   }
   return lists;

@@ -65,6 +65,9 @@ struct Document {
 /// A dotted key in lower case, but for the name that the user gave to a flow, workload or fault.
 [[nodiscard]] std::string plain_key(std::string_view key);
 
+/// The plain key of a KEY=VALUE argument.
+[[nodiscard]] std::string key_of(std::string_view setting);
+
 /// `toml`, which is the content of `file`, over all that it extends, and `overrides` over that.
 [[nodiscard]] Document layer(std::string_view toml, const std::filesystem::path& file,
                              const std::vector<std::string>& overrides);

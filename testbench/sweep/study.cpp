@@ -77,7 +77,7 @@ Axis axis_in(const scenario::Table& table) {
 Axis axis_from(std::string_view flag, std::string_view argument, Goal goal) {
   const std::string where = fmt::format("{} {}", flag, excerpt(argument));
   const std::size_t equals = argument.find('=');
-  const std::string key = scenario::plain_key(argument.substr(0, equals));
+  const std::string key = scenario::key_of(argument);
   if (equals == std::string_view::npos || key.empty()) {
     throw InputError(
         fmt::format("{}: write KEY=VALUES, as in {} link.rate=100G,400G", where, flag));
@@ -105,19 +105,16 @@ bool read_table(scenario::Settings settings, const Options& options, Study& stud
   }
   study.metrics = options.metrics.empty() ? study.metrics : options.metrics;
   study.only = options.only.empty() ? study.only : options.only;
+  std::ranges::transform(study.only, study.only.begin(), scenario::plain_key);
   study.skip_invalid |= options.skip_invalid;
   return scenario::last_setting(settings, "by") != nullptr || !study.only.empty();
-}
-
-std::string key_of(std::string_view setting) {
-  return scenario::plain_key(setting.substr(0, setting.find('=')));
 }
 
 /// `--set` pins a key that the file varies, and `--vary` gives it other values.
 void lay_flags_over(std::vector<Axis>& axes, const std::vector<Axis>& flags,
                     const Words& overrides) {
   std::set<std::string> taken;
-  std::ranges::transform(overrides, std::inserter(taken, taken.end()), key_of);
+  std::ranges::transform(overrides, std::inserter(taken, taken.end()), scenario::key_of);
   for (std::size_t place = 0; place + 1 < axes.size(); ++place) {
     const bool leads = !axes[place].together && taken.contains(axes[place].key);
     axes[place + 1].together &= !leads;

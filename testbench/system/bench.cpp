@@ -102,11 +102,6 @@ void Bench::cable_up() {
   tester_ = std::make_unique<workloads::Tester>(
       "tester", context_, scenario_.link,
       [this](std::span<const std::uint8_t> frame, Time arrival) { on_test_frame(frame, arrival); });
-  for (port::Port& port : tester_->ports) {
-    port.sent.attach([this](const FrameTransfer& transfer) {
-      streams_.at(transfer.frame.tag.source).on_departed(transfer.at);
-    });
-  }
   join(nodes_[0], *tester_, std::nullopt);
 }
 

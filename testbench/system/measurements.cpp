@@ -10,10 +10,10 @@
 #include <nlohmann/json.hpp>
 
 #include "nim/sim/quantity_text.hpp"
-#include "testbench/report/json_room.hpp"
 #include "testbench/system/bench.hpp"
 #include "testbench/system/bottleneck.hpp"
 #include "testbench/system/fault_report.hpp"
+#include "testbench/system/json_room.hpp"
 
 namespace nim::system {
 namespace {
@@ -191,7 +191,7 @@ void report_loads(const std::vector<Utilisation>& nodes, const std::vector<Utili
 
 Json counters_of(const sim::Statistics& tree) {
   Json object = Json::object();
-  report::make_room(object, tree.counters.size() + tree.groups.size());
+  make_room(object, tree.counters.size() + tree.groups.size());
   for (const auto& [name, value] : tree.counters) {
     object[name] = value;
   }
@@ -203,7 +203,7 @@ Json counters_of(const sim::Statistics& tree) {
 
 Json utilisation_table(const std::vector<Utilisation>& loads) {
   Json table = Json::object();
-  report::make_room(table, loads.size());
+  make_room(table, loads.size());
   Json::object_t::Container& rows = table.get_ref<Json::object_t&>();
   std::map<std::string, std::size_t> places;
   for (const Utilisation& load : loads) {
@@ -228,8 +228,8 @@ void measure(Bench& bench, Time end, Json& report) {
   Symptoms symptoms{.has_other_traffic = !std::ranges::all_of(scenario.workloads, has_a_window)};
   std::vector<Utilisation> loads;
   Json nodes = Json::object();
-  report::make_room(nodes, scenario.topology.node_count());
-  report::make_room(report, report::most_sections);
+  make_room(nodes, scenario.topology.node_count());
+  make_room(report, most_sections);
   for (std::uint32_t index = 0; index < scenario.topology.node_count(); ++index) {
     sim::Statistics& node = tree.group(bench.node(index).name());
     bench.node(index).managers.report(node);
@@ -258,7 +258,7 @@ void measure(Bench& bench, Time end, Json& report) {
   }
   report["sim_time_ns"] = workloads::to_ns(end);
   report["flows"] = Json::object();
-  report::make_room(report["flows"], scenario.flows.size());
+  make_room(report["flows"], scenario.flows.size());
   report["workloads"] = Json::object();
   for (const workloads::Workload* workload : bench.workloads()) {
     workload->measure(report);

@@ -91,7 +91,7 @@ void Simulation::observe(const Observers& observers) {
   if (!on_crossing_ || std::exchange(taps_cages_, true)) {
     return;
   }
-  const auto watcher_at = [this](explain::Cage cage) {
+  const auto watcher_at = [this](Cage cage) {
     return [this, cage](const FrameTransfer& transfer) {
       if (on_crossing_) {
         on_crossing_(cage, transfer);

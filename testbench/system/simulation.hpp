@@ -11,8 +11,9 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "testbench/explain/trace_filter.hpp"
 #include "testbench/scenario/scenario.hpp"
+#include "testbench/system/cage.hpp"
+#include "testbench/workloads/life.hpp"
 
 namespace nim::system {
 
@@ -28,14 +29,14 @@ using SampleSink =
     std::function<void(Time time, std::string_view source, std::string_view metric, double value)>;
 
 /// Sees each frame at every node's cages, ahead of its time and in order only cage by cage.
-using CrossingSink = std::function<void(const explain::Cage& cage, const FrameTransfer& frame)>;
+using CrossingSink = std::function<void(const Cage& cage, const FrameTransfer& frame)>;
 
 struct Observers {
   FrameSink on_frame;
   std::function<void(const Progress&)> on_step;  ///< Called after each bounded step of time.
   SampleSink on_sample;                          ///< Every `sim.sample_interval`.
   CrossingSink on_crossing;
-  explain::LifeSink on_life;          ///< Each message of a flow that succeeds.
+  workloads::LifeSink on_life;        ///< Each message of a flow that succeeds.
   std::function<bool()> should_stop;  ///< Asked before each step.
   /// Called before a step that begins with a wait: no counter changes before this time.
   std::function<void(Time)> on_idle_until;

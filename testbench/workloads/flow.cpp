@@ -79,10 +79,10 @@ void Flow::sample(sim::Samples& out, Time now) {
   }
 }
 
-void Flow::show_lives(const explain::LifeSink& sink) {
+void Flow::show_lives(const LifeSink& sink) {
   lives_.show_to({});
   if (sink) {
-    lives_.show_to([this, sink](const explain::Life& life) { sink(config_.name, life); });
+    lives_.show_to([this, sink](const Life& life) { sink(config_.name, life); });
   }
 }
 

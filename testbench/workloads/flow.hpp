@@ -31,7 +31,7 @@ class Flow final : public Workload {
   [[nodiscard]] bool leaves_nodes_apart() const override;
   void finish() override;
   void sample(sim::Samples& out, Time now) override;
-  void show_lives(const explain::LifeSink& sink) override;
+  void show_lives(const LifeSink& sink) override;
   void report_windows(sim::Statistics& tree) const override;
   void measure(nlohmann::ordered_json& report) const override;
 
@@ -42,7 +42,7 @@ class Flow final : public Workload {
   Rate line_rate_;
   Time gap_ = sim::time_to_send(Bytes{wire::gap_bytes}, line_rate_);
   FlowMeter meter_;
-  explain::LifeBook lives_;
+  LifeBook lives_;
   Time last_sample_;
   std::deque<FlowCopy> copies_;
 };

@@ -28,22 +28,22 @@ void FlowLanes::end_post(std::size_t index, std::size_t messages, Time now) {
   }
 }
 
-void FlowLanes::record_life(std::size_t index, const explain::HostTimes& host,
-                            const SendTimes& engine, bool tops_bucket) {
+void FlowLanes::record_life(std::size_t index, const HostTimes& host, const SendTimes& engine,
+                            bool tops_bucket) {
   const Time latency = host.polled - host.posted;
   const Time queued =
       excess(engine.fetch, engine.doorbell) + excess(engine.first_start, engine.on_chip);
   under_way_ += static_cast<double>(excess(latency, queued).value);
   on_the_network_ += static_cast<double>(excess(engine.finished, engine.first_start).value);
-  const explain::LifeBook::Rank rank{latency, host.woken, setup_.requester.node.id.value};
+  const LifeBook::Rank rank{latency, host.woken, setup_.requester.node.id.value};
   setup_.lives.offer(rank, host.polled, tops_bucket, [&] {
-    return explain::Life{number_of(index, lanes_[index].completed),
-                         setup_.requester.node.id.value,
-                         setup_.requester.qp_of(index),
-                         setup_.responder.qp_of(index),
-                         host.posted,
-                         latency,
-                         explain::phases_of(host, engine, is_atomic(config_.opcode()))};
+    return Life{number_of(index, lanes_[index].completed),
+                setup_.requester.node.id.value,
+                setup_.requester.qp_of(index),
+                setup_.responder.qp_of(index),
+                host.posted,
+                latency,
+                phases_of(host, engine, is_atomic(config_.opcode()))};
   });
 }
 
@@ -79,7 +79,7 @@ void FlowLanes::report_window(sim::Statistics& tree) const {
   }
 }
 
-void FlowLanes::complete(std::size_t index, CompletionStatus status, explain::HostTimes host) {
+void FlowLanes::complete(std::size_t index, CompletionStatus status, HostTimes host) {
   FlowLane& lane = lanes_[index];
   const Time due = due_time(config_, number_of(index, lane.completed));
   const FlowLane::Post post = post_of(lane, lane.completed);

@@ -63,7 +63,7 @@ class FlowLanes {
   /// The doorbell for the lane's latest `messages` has been rung.
   void end_post(std::size_t index, std::size_t messages, Time now);
   /// The lane's oldest outstanding message. Of `host`, the times of the completion are filled in.
-  void complete(std::size_t index, CompletionStatus status, explain::HostTimes host);
+  void complete(std::size_t index, CompletionStatus status, HostTimes host);
   void arrive(const Landed& landed, Time at);
 
   [[nodiscard]] bool has_arrived(std::size_t index, std::uint64_t message) const {
@@ -103,7 +103,7 @@ class FlowLanes {
   [[nodiscard]] static FlowLane::Post post_of(const FlowLane& lane, std::uint64_t message) {
     return lane.post_times[lane.post_times.size() - (lane.posted - message)];
   }
-  void record_life(std::size_t index, const explain::HostTimes& host, const SendTimes& engine,
+  void record_life(std::size_t index, const HostTimes& host, const SendTimes& engine,
                    bool tops_bucket);
   void forget_old_posts(FlowLane& lane) const;
 

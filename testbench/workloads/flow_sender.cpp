@@ -55,10 +55,10 @@ void FlowSender::on_completion(const host::WorkCompletion& completion, Time now)
   if (unsignalled >= config_.signal_every) {
     ++setup_.data_check.mismatches;  // One that was asked for never came.
   }
-  const explain::HostTimes host{.signalled_finished = lanes_[index].finished[unsignalled].finished,
-                                .landed = cq_.last_landing(),
-                                .polled = now,
-                                .woken = thread_.woken()};
+  const HostTimes host{.signalled_finished = lanes_[index].finished[unsignalled].finished,
+                       .landed = cq_.last_landing(),
+                       .polled = now,
+                       .woken = thread_.woken()};
   for (std::uint64_t left = unsignalled; left > 0; --left) {
     lanes_.complete(index, CompletionStatus::success, host);
   }

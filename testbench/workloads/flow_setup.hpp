@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "testbench/explain/life_book.hpp"
 #include "testbench/system/node.hpp"
 #include "testbench/workloads/flow_config.hpp"
 #include "testbench/workloads/flow_meter.hpp"
+#include "testbench/workloads/life_book.hpp"
 
 namespace nim::workloads {
 
@@ -41,7 +41,7 @@ struct FlowSetup {
   sim::PayloadMode payload{};
   std::uint64_t stream = 0;  ///< Of its content; no other copy has the same.
   FlowMeter& meter;
-  explain::LifeBook& lives;
+  LifeBook& lives;
   DataCheck& data_check;
 };
 

@@ -64,6 +64,12 @@ std::optional<std::uint16_t> FrameStream::number_in(std::span<const std::uint8_t
   return boost::endian::load_big_u16(&frame[number_offset]);
 }
 
+void FrameStream::on_departed(const FrameTransfer& transfer) {
+  if (transfer.frame.tag.source == number_) {
+    departures_.push_back(transfer.at);
+  }
+}
+
 void FrameStream::on_delivered(std::span<const std::uint8_t> frame, Time time) {
   const std::uint64_t sequence = boost::endian::load_big_u64(&frame[sequence_offset]);
   data_check_->bytes_checked += Bytes{frame.size()};
@@ -78,7 +84,8 @@ void FrameStream::on_delivered(std::span<const std::uint8_t> frame, Time time) {
     departures_.pop_front();
   }
   ++delivered_;
-  if (time >= warmup_) {
+  // The rate to the host also rests on departures, so those of the warm-up must stay out.
+  if ((config_.to == FrameTarget::host ? last_.departed : time) >= warmup_) {
     first_measured_ = measured_++ == 0 ? last_ : first_measured_;
   }
 }

@@ -23,8 +23,8 @@ class FrameStream final : public Workload {
 
   /// The number of the stream that a delivered frame says it is from.
   [[nodiscard]] static std::optional<std::uint16_t> number_in(std::span<const std::uint8_t> frame);
-  /// The next of its frames leaves the tester.
-  void on_departed(Time time) { departures_.push_back(time); }
+  /// A frame leaves the tester; those of other streams are passed over.
+  void on_departed(const FrameTransfer& transfer);
   void on_delivered(std::span<const std::uint8_t> frame, Time time);
   /// One of its frames leaves the module's other cage.
   void on_forwarded(const FrameTransfer& transfer);

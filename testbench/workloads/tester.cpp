@@ -38,6 +38,11 @@ Tester::Tester(const sc_core::sc_module_name& name, sim::Context& context,
     sockets_[port].out.bind(ports[port].from_module);
     ports[port].to_module.bind(sockets_[port].in);
     cables_in[port].out.bind(ports[port].from_cable);
+    ports[port].sent.attach([this, port](const FrameTransfer& transfer) {
+      for (FrameStream* stream : sides_[port].streams) {
+        stream->on_departed(transfer);
+      }
+    });
   }
   Tester::reset_state();
 }

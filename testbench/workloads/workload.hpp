@@ -11,7 +11,7 @@
 #include "nim/sim/frame.hpp"
 #include "nim/sim/histogram.hpp"
 #include "nim/sim/statistics.hpp"
-#include "testbench/explain/life.hpp"
+#include "testbench/workloads/life.hpp"
 
 namespace nim::workloads {
 
@@ -45,7 +45,7 @@ class Workload {
   /// For a time series. It must change no result.
   virtual void sample(sim::Samples& /*out*/, Time /*now*/) {}
   /// Shows `sink` each message that succeeds from now on; an empty one ends that.
-  virtual void show_lives(const explain::LifeSink& /*sink*/) {}
+  virtual void show_lives(const LifeSink& /*sink*/) {}
   /// Adds to each sender's group in the bench's `tree` how full its bound on messages was.
   virtual void report_windows(sim::Statistics& /*tree*/) const {}
   /// Adds its entry to the report.

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cstddef>
 #include <optional>
 #include <utility>
@@ -14,15 +13,10 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "nim/sim/quantity_text.hpp"
+
 namespace nim::telemetry::redfish {
 namespace {
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return text;
-}
 
 bool names_loopback(std::string host) {
   const std::size_t colon = host.find_last_not_of("0123456789");

@@ -39,6 +39,7 @@ FORMS = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "blank rows": lambda text: "\n;;\n" + text.replace("\n", "\n\n,,,\n \n"),
     "title": lambda text: 'Run 3 of 5, 19" rack\n2024-05-01 12:00,,\n,,\n' + text,
+    "title with counts": lambda text: "400G incast, 8 senders, 1 receiver\nRack 7 400G\n" + text,
     "title that names columns": lambda text: "Size from source to target\n" + text,
     "separator line": lambda text: "sep=;\n" + decimal_commas(text),
     "capitals": str.upper,
@@ -150,9 +151,16 @@ def test_times_are_exact_in_any_unit(run_table, kind, heading, first, second):
         ("flows", "src dst size comment\n0 1 4 KiB\n", 'the remark "KiB" may be the end'),
         ("trace", "from,to,op,size,note\n0,1,send,1,5 KiB\n", 'the remark "5 KiB" may be'),
         ("sizes", "size,cdf,comment\n1000,97,5\n2000,100,\n", 'the remark "5" may be the end'),
+        ("flows", "from to size name\n0 1 4 KiB\n", 'the name "KiB" may be the end'),
+        ("flows", "from,to,size,id\n0,1,1,5 Mbytes\n", 'the name "5 Mbytes" may be the end'),
+        ("sizes", "Size (kB)\n1000 50\n2000 100\n", '"(kB)" is a unit'),
+        ("sizes", "size kB\n1000 50\n2000 100\n", '"kB" is a unit'),
+        ("sizes", "size,PDF (%)\n1000,50\n2000,100\n", "is no cumulative share"),
+        ("sizes", "1000 0,5\n2000 1\n", "a share with a decimal comma"),
         # A row above the header, or a damaged first row, must not pass for a title.
         ("flows", "0,1,8\nto,from,size\n0,1,8\n", ":1: no header comes before this row"),
         ("flows", "Run 3 of 5 at 400 Gb/s\nto,from,size\n0,1,8\n", 'as a title needs "# " before'),
+        ("sizes", "4 KiB,50%\nsize,cdf\n8192,100\n", ":2: column 1"),
         ("sizes", "8 n/a\n64 50\n128 100\n", ':1: column 2: share = "n/a"'),
         ("sizes", "Storage\n64 50\n128 100\n", "a title needs a header below it"),
     ],
@@ -162,6 +170,18 @@ def test_a_doubtful_table_is_refused_with_its_cause(nimsim, write, kind, text, w
     write("rows.csv", text)
     result = nimsim("run", write("a.toml", TABLES[kind][0]))
     assert result.returncode == 2 and words in result.stderr, result.stderr
+
+
+@pytest.mark.parametrize("name", ["500", "b", "2b", "second", "sub"])
+def test_a_row_may_be_named_by_a_number_or_a_letter(run_table, name):
+    named = run_table("flows", f"from to size name\n0 1 4 {name}\n")
+    assert hash_of(named) == hash_of(run_table("flows", "from to size\n0 1 4\n"))
+
+
+@pytest.mark.parametrize("typed, count", [("1.0e+02", 100), ("1e+00", 1), ("1.000e2", 100)])
+def test_a_count_may_have_an_exponent(simulate, typed, count):
+    report = simulate(f'link.loss = 0.000\n[[flow]]\nname = "f"\nsize = 8\ncount = {typed}\n')
+    assert report["flows"]["f"]["messages"] == count
 
 
 def test_a_scenario_in_another_form_is_the_same(simulate):

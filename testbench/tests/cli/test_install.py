@@ -38,10 +38,10 @@ def program(prefix):
 
 @pytest.fixture
 def build_own_project(build_dir, source_dir, tmp_path):
-    def build(*options):
+    def build(*options, source=source_dir / "testbench/examples/own_project"):
         cache = (build_dir / "CMakeCache.txt").read_text()
         compiler = re.search(r"^CMAKE_CXX_COMPILER:\w+=(.*)", cache, re.M)[1]
-        project = shutil.copytree(source_dir / "testbench/examples/own_project", tmp_path / "own")
+        project = shutil.copytree(source, tmp_path / "own")
         must("cmake", "-S", project, "-B", tmp_path / "build", "-G", "Ninja",
              f"-DCMAKE_CXX_COMPILER={compiler}", *options)
         must("cmake", "--build", tmp_path / "build")
@@ -120,6 +120,25 @@ def test_installed_headers_include_only_installed_ones(prefix):
 
 def test_a_project_builds_with_find_package(build_own_project, prefix):
     assert QUARTER_RATE_GOODPUT in must(build_own_project(f"-DCMAKE_PREFIX_PATH={prefix}"))
+
+
+def test_the_replay_library_links_from_the_package(build_own_project, prefix, write):
+    write("replayer/main.cpp", """
+        #include <iostream>
+        #include "testbench/replay/side_file.hpp"
+        extern "C" int sc_main(int, char** argv) {
+          nim::replay::Setup setup;
+          std::cout << nim::replay::apply_side_file(argv[1], setup).at(0);
+          return 0;
+        }""")
+    lists = write("replayer/CMakeLists.txt", """
+        cmake_minimum_required(VERSION 3.25)
+        project(replayer CXX)
+        find_package(nimsim REQUIRED)
+        add_executable(own_project main.cpp)
+        target_link_libraries(own_project PRIVATE nim::replay)""")
+    replayer = build_own_project(f"-DCMAKE_PREFIX_PATH={prefix}", source=lists.parent)
+    assert "side.toml" in must(replayer, write("side.toml", ""))
 
 
 @pytest.mark.skipif(not os.environ.get("NIMSIM_FETCH"), reason="set NIMSIM_FETCH=1; takes minutes")

@@ -7,12 +7,10 @@ STAGES = {"ingress", "buffer", "rdma", "egress", "dma"}
 KIT = {"wire", "sim"}
 MODULE = KIT | STAGES | {"nim"}
 MODELS = {"port", "host", "dram", "fabric"}
-LIBRARY = {
-    "capture", "checker", "scenario", "system", "workloads", "applications", "replay", "report",
-    "explain",
-}
+DRIVERS = {"capture", "checker", "scenario", "system", "workloads", "applications"}
+RESULTS = {"report", "explain"}
 COMMANDS = {"compare", "html", "sweep", "perftest", "bridge", "telemetry"}
-BELOW_COMMANDS = MODULE | MODELS | LIBRARY
+BELOW_COMMANDS = MODULE | MODELS | DRIVERS | RESULTS | {"replay"}
 
 MAY_INCLUDE = {
     "wire": set(),
@@ -20,7 +18,9 @@ MAY_INCLUDE = {
     **dict.fromkeys(STAGES | MODELS, KIT),
     "fabric": KIT | {"port"},
     "nim": MODULE,
-    **dict.fromkeys(LIBRARY | {"cosim"}, BELOW_COMMANDS),
+    **dict.fromkeys(DRIVERS, MODULE | MODELS | DRIVERS),
+    **dict.fromkeys(RESULTS, MODULE | MODELS | DRIVERS | RESULTS),
+    **dict.fromkeys({"replay", "cosim"}, BELOW_COMMANDS),
     "capture": {"wire", "sim"},
     "checker": {"wire"},
     **dict.fromkeys(COMMANDS | {"gnmi", "cli"}, BELOW_COMMANDS | COMMANDS),

@@ -209,6 +209,7 @@ def test_a_run_that_fails_has_no_row(nimsim, test, setting, code, reason):
         ("write_lat -q 2", "-q is for bandwidth tests"),
         ("atomic_lat -s 16", "always 8 B"),
         ("write_bw --set flow.bw.size=64", "flow.bw.size would have no effect"),
+        ("write_bw --set Flow.bw.SIZE=64", "flow.bw.size would have no effect"),
         ("write_bw --config none.toml", "none.toml"),
         ("write_bw --config two.toml", "runs alone"),
         ("write_bw --config uc.toml", "over RC"),

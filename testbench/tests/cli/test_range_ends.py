@@ -181,6 +181,13 @@ def test_a_backlog_of_frames_is_no_faster_than_it_came(runner, pace, gbps):
     assert run.report["workloads"]["f"]["wire_gbps"] == pytest.approx(gbps)
 
 
+@pytest.mark.parametrize("warmup", ["1011us", "1015us"])
+def test_a_backlog_from_the_warm_up_leaves_the_frame_rate_alone(runner, warmup):
+    stall = {"host.memory.stall": "1ms", "host.memory.stall_start": "10us", "sim.warmup": warmup}
+    run = runner.run(TESTER + frames(to="host", size=1500, count=2000), stall)
+    assert run.report["workloads"]["f"]["wire_gbps"] == pytest.approx(400, rel=1e-3)
+
+
 def test_time_ends_before_it_wraps_round(runner):
     # Each loss costs a timeout of 8796 s, and 2098 of those are more than 2^64 ps.
     run = runner.run(flow(size=64, count=30_000, depth=1, timeout=31), {"link.loss": 0.07})

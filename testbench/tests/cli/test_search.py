@@ -107,7 +107,7 @@ def test_a_key_that_every_node_overrides_is_not_searched(nimsim, write):
 
 
 def test_a_move_that_keeps_the_run_from_finishing_comes_first(study):
-    flags = ["--sensitivity", "flows.f.goodput_gbps", "--only=link.rate", "--only=host.pcie.lat"]
+    flags = ["--sensitivity", "flows.f.goodput_gbps", "--only=Link.Rate", "--only=host.pcie.lat"]
     found = study('sim.limit = "225us"\n' + BULK, *flags)
     assert found["sensitivity"]["ranking"][0]["key"] == "link.rate"
     assert "360Gbps: did not finish" in found["text"] and "another seed" not in found["text"]

@@ -36,8 +36,9 @@ TEST(QuantityText, TimesAreExact) {
 }
 
 TEST(QuantityText, RatesAreReadAsPeopleTypeThem) {
-  for (const char* text : {"400Gbps", "400G", "400g", "400 Gb/s", "400gbps", "400 Gbit/s", "400GbE",
-                           "0.4Tbps", "50GB/s", "50 GBps", "400000 Mbps", "4e11bps"}) {
+  for (const char* text :
+       {"400Gbps", "400G", "400g", "400 Gb/s", "400gbps", "400 Gbit/s", "400GbE", "0.4Tbps",
+        "50GB/s", "50 GBps", "400000 Mbps", "4e11bps", "400 Gigabit/s", "50 gigabytes/sec"}) {
     EXPECT_EQ(parse_rate(text), 400_Gbps) << text;
   }
 }
@@ -49,6 +50,11 @@ TEST(QuantityText, SizesTellDecimalFromBinary) {
   EXPECT_EQ(parse_bytes("1.5kB"), 1500_B);
   EXPECT_EQ(parse_bytes("64"), 64_B);
   EXPECT_EQ(parse_bytes("64 bytes"), 64_B);
+  EXPECT_EQ(parse_bytes("4 kbytes"), 4000_B);
+  EXPECT_EQ(parse_bytes("1 Megabyte"), 1'000'000_B);
+  EXPECT_EQ(parse_bytes("4 kibibytes"), 4096_B);
+  EXPECT_THAT(refusal(parse_bytes, "1 millibyte"), HasSubstr("unknown unit"));
+  EXPECT_THAT(refusal(parse_bytes, "1 megabit"), HasSubstr("unknown unit"));
   EXPECT_EQ(parse_bytes("0x1000"), 4_KiB);
 }
 

@@ -1,4 +1,4 @@
-#include "testbench/explain/life_book.hpp"
+#include "testbench/workloads/life_book.hpp"
 
 #include <algorithm>
 
@@ -6,11 +6,10 @@
 
 #include "testbench/workloads/workload.hpp"
 
-namespace nim::explain {
+namespace nim::workloads {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using workloads::to_ns;
 
 Json to_json(const Life& life) {
   Json stages = Json::array();
@@ -58,4 +57,4 @@ Json LifeBook::measure(const sim::Histogram& latencies) const {
       {"median", at_permille(500)}, {"p999", at_permille(999)}, {"slowest", std::move(slowest)}};
 }
 
-}  // namespace nim::explain
+}  // namespace nim::workloads

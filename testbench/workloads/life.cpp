@@ -1,8 +1,8 @@
-#include "testbench/explain/life.hpp"
+#include "testbench/workloads/life.hpp"
 
 #include <algorithm>
 
-namespace nim::explain {
+namespace nim::workloads {
 namespace {
 
 constexpr auto phase_names = std::to_array<std::string_view>({
@@ -175,4 +175,4 @@ Phases phases_of(const HostTimes& host, const SendTimes& engine, bool is_atomic)
   return walk.spent();
 }
 
-}  // namespace nim::explain
+}  // namespace nim::workloads

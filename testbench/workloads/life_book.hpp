@@ -12,9 +12,9 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "nim/sim/histogram.hpp"
-#include "testbench/explain/life.hpp"
+#include "testbench/workloads/life.hpp"
 
-namespace nim::explain {
+namespace nim::workloads {
 
 class LifeBook {
  public:
@@ -68,4 +68,4 @@ class LifeBook {
   boost::container::flat_map<std::uint64_t, std::size_t> top_of_bucket_;
 };
 
-}  // namespace nim::explain
+}  // namespace nim::workloads

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace nim::report {
+namespace nim::system {
 
 /// An ordered table copies all that it holds, to any depth, each time that it outgrows its room.
 inline void make_room(nlohmann::ordered_json& table, std::size_t entries) {
@@ -14,4 +14,4 @@ inline void make_room(nlohmann::ordered_json& table, std::size_t entries) {
 /// Enough for the top level of a report.
 inline constexpr std::size_t most_sections = 32;
 
-}  // namespace nim::report
+}  // namespace nim::system

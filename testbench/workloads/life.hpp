@@ -10,7 +10,7 @@
 #include "nim/sim/send_times.hpp"
 #include "nim/wire/ids.hpp"
 
-namespace nim::explain {
+namespace nim::workloads {
 
 /// In order of time, along the chain of events that led to the completion.
 enum class Phase : std::uint8_t {
@@ -95,4 +95,4 @@ struct Life {
 
 using LifeSink = std::function<void(std::string_view flow, const Life& life)>;
 
-}  // namespace nim::explain
+}  // namespace nim::workloads
