@@ -67,7 +67,7 @@ constexpr WayIn request_in{wire_out, switches_out, far_mac_in, far_parser, far_b
 constexpr WayOut response_out{far_engine_out, far_payload, far_egress, far_mac_out};
 constexpr WayIn response_in{wire_back, switches_back, mac_in, parser, buffer, reorder};
 
-Time in(const Timeline& timeline, Stage stage) {
+Time in(const Timeline& timeline, nim::Stage stage) {
   return timeline.spent.at(static_cast<std::size_t>(stage));
 }
 
@@ -89,18 +89,18 @@ class Walk {
   void then(Phase phase, Time duration) { until(phase, mark_ + duration); }
 
   void leave(const WayOut& way, const Timeline& packet, Time fetching) {
-    then(way.engine, in(packet, Stage::engine_tx));
+    then(way.engine, in(packet, nim::Stage::engine_tx));
     then(way.payload, fetching);
-    then(way.egress, in(packet, Stage::egress));
-    then(way.mac, in(packet, Stage::mac_tx));
+    then(way.egress, in(packet, nim::Stage::egress));
+    then(way.mac, in(packet, nim::Stage::mac_tx));
   }
 
   void arrive(const WayIn& way, const Timeline& sent, const Timeline& packet) {
     until(way.wire, packet.first_bit_in - sent.in_switch_queues);
     until(way.switches, packet.first_bit_in);
-    then(way.mac, in(packet, Stage::arrival) + in(packet, Stage::mac_rx));
-    then(way.parser, in(packet, Stage::parser));
-    then(way.buffer, in(packet, Stage::buffer) - packet.in_reorder_buffer);
+    then(way.mac, in(packet, nim::Stage::arrival) + in(packet, nim::Stage::mac_rx));
+    then(way.parser, in(packet, nim::Stage::parser));
+    then(way.buffer, in(packet, nim::Stage::buffer) - packet.in_reorder_buffer);
     then(way.reorder, packet.in_reorder_buffer);
   }
 
@@ -116,11 +116,11 @@ void follow_answer(Walk& walk, const Timeline& request, const Timeline& answer, 
   const Timeline& response = *answer.before;
   // The last response to a long READ has a timeline of its own, which follows the first one's.
   const Timeline& responder = response.before.get() == &request ? response : *response.before;
-  const Time fetching = in(response, Stage::pcie_read);
+  const Time fetching = in(response, nim::Stage::pcie_read);
   walk.arrive(request_in, request, responder);
-  walk.then(far_engine_in, in(responder, Stage::engine_rx));
+  walk.then(far_engine_in, in(responder, nim::Stage::engine_rx));
   walk.then(far_atomic, is_atomic ? fetching : Time{});
-  walk.then(far_queue, in(responder, Stage::scheduler));
+  walk.then(far_queue, in(responder, nim::Stage::scheduler));
   if (&responder != &response) {
     walk.until(far_earlier_packets, response.first_bit_in);
   }
@@ -162,7 +162,7 @@ Phases phases_of(const HostTimes& host, const SendTimes& engine, bool is_atomic)
   walk.until(later_ack, request_began);
   walk.stop_at(engine.finished);
   if (request != nullptr) {
-    walk.leave(request_out, *request, in(*request, Stage::pcie_read));
+    walk.leave(request_out, *request, in(*request, nim::Stage::pcie_read));
     if (request != last) {
       follow_answer(walk, *request, *last, is_atomic);
     }
