@@ -181,7 +181,7 @@ def test_a_row_may_be_named_by_a_number_or_a_letter(run_table, name):
 @pytest.mark.parametrize("typed, count", [("1.0e+02", 100), ("1e+00", 1), ("1.000e2", 100)])
 def test_a_count_may_have_an_exponent(simulate, typed, count):
     report = simulate(f'link.loss = 0.000\n[[flow]]\nname = "f"\nsize = 8\ncount = {typed}\n')
-    assert report["flows"]["f"]["messages"] == count
+    assert report["flows"]["f"]["messages_completed"] == count
 
 
 def test_a_scenario_in_another_form_is_the_same(simulate):
