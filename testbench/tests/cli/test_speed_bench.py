@@ -143,9 +143,10 @@ def test_verdicts(module):
 
 
 def test_w3_has_the_reference_pairs(module):
-    if "NIMSIM_SHARED_DIR" not in os.environ:
-        pytest.skip("NIMSIM_SHARED_DIR is not set")
-    with (Path(os.environ["NIMSIM_SHARED_DIR"]) / "reference/w3_permutation.csv").open() as file:
+    reference = Path(os.environ.get("NIMSIM_SHARED_DIR", "")) / "reference/w3_permutation.csv"
+    if not reference.is_file():
+        pytest.skip(f"{reference.name} is absent")
+    with reference.open() as file:
         pairs = [(int(row["src"]), int(row["dst"])) for row in csv.DictReader(file)]
     flows = module("speed_bench").workloads()["w3"].comparison.traffic.flows
     assert [(flow.source, flow.destination) for flow in flows] == pairs
