@@ -211,7 +211,8 @@ def test_keys_on_the_command_line_may_be_in_any_case(nimsim, write, tmp_path):
 def test_a_size_that_its_unit_makes_too_large_says_so(nimsim, write):
     write("rows.csv", "1 0\n2000000 100\n")
     scenario = poisson(distribution="rows.csv", size_unit=1460, count=1)
-    assert "out of range with a size_unit of 1460" in nimsim("run", write("a.toml", scenario)).stderr
+    result = nimsim("run", write("a.toml", scenario))
+    assert "out of range with a size_unit of 1460" in result.stderr
 
 
 def test_a_side_file_in_another_form_is_read(nimsim, write, tmp_path, source_dir):
