@@ -24,7 +24,7 @@ packages_for() {
       # Large, so the tests that need them are skipped where they are absent.
       integration)
         echo python3-pandas python3-selenium chromium chromium-driver fonts-dejavu-core \
-          pngquant slurmctld slurmd slurm-client gtkwave
+          pngquant slurmctld slurmd slurm-client gtkwave valgrind
         ;;
       guest) echo qemu-system-x86 cpio xz-utils iproute2 ;;
       plot) echo chromium fonts-dejavu-core pngquant ;;

@@ -66,7 +66,10 @@ class Samples {
   }
 
   [[nodiscard]] std::vector<std::pair<std::string, Estimate>> estimates(std::uint32_t seeds) && {
-    const double students_t = quantile(boost::math::students_t(seeds - 1), 0.975);
+    // Boost's tables for long double overflow under Valgrind, before main begins.
+    using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+    const double students_t =
+        quantile(boost::math::students_t_distribution<double, InDouble>(seeds - 1), 0.975);
     std::vector<std::pair<std::string, Estimate>> all;
     for (auto& [path, samples] : all_) {
       samples.resize(is_zero_if_absent(path) ? seeds : samples.size());

@@ -110,6 +110,15 @@ def test_bad_usage(bench, program, flag, error):
     assert error in result.stderr
 
 
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="Valgrind is not installed")
+def test_the_program_can_be_profiled(program):
+    if b"__asan_init" in Path(program).read_bytes():
+        pytest.skip("Valgrind cannot run a sanitized program")
+    command = ["valgrind", "--tool=none", program, "--version"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 0 and result.stdout.startswith("nimsim "), result.stderr
+
+
 @needs_time
 def test_peak_memory_is_that_of_the_program_and_not_of_python(module, tmp_path):
     run = module("process_cost").run
