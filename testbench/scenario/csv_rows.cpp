@@ -8,6 +8,7 @@
 
 #include "nim/sim/input_error.hpp"
 #include "nim/sim/quantity_text.hpp"
+#include "testbench/scenario/user_text.hpp"
 
 namespace nim::scenario {
 namespace {

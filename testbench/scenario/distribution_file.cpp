@@ -13,6 +13,7 @@
 #include "nim/sim/quantity_text.hpp"
 #include "testbench/scenario/csv_cells.hpp"
 #include "testbench/scenario/digest.hpp"
+#include "testbench/scenario/user_text.hpp"
 
 namespace nim::scenario {
 namespace {
