@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "nim/sim/input_error.hpp"
+#include "nim/sim/parameters.hpp"
 #include "nim/sim/quantity_text.hpp"
 #include "testbench/scenario/settings.hpp"
 #include "testbench/scenario/user_text.hpp"
