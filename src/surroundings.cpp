@@ -41,6 +41,14 @@ Bytes bytes_until_pause_acts(const Config& config, const Surroundings& surroundi
   return sim::bytes_until_pause_acts(surroundings.line_rate, delay, config.ingress.max_frame);
 }
 
+sim::PathFacts path_facts(const Config& config, const Surroundings& surroundings) {
+  return {.line_rate = surroundings.line_rate,
+          .base_rtt = config.cc.base_rtt.value_or(surroundings.link_round_trip +
+                                                  surroundings.fabric_round_trip),
+          .fetch_delay = config.cc.fetch_delay.value_or(surroundings.memory_latency),
+          .trims = surroundings.switches_trim};
+}
+
 Bytes receive_fifo_size(const Config& config, const Surroundings& surroundings) {
   return config.ingress.fifo_size.value_or(worst_backlog(config, surroundings));
 }

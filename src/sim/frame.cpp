@@ -8,7 +8,7 @@
 namespace nim {
 
 wire::ParsedFrame Frame::headers() const {
-  constexpr Bytes longest_headers = 128_B;
+  constexpr Bytes longest_headers = 192_B;
   return wire::parse_frame(stored.bytes().first(std::min(stored.size(), longest_headers).value),
                            length.value, length.value);
 }
@@ -36,8 +36,8 @@ bool Frame::mark_congestion() {
 Frame make_roce_frame(const wire::Route& route, const wire::TransportHeaders& transport,
                       sim::Payload payload) {
   const Bytes size = payload.size();
-  const Bytes headers{wire::roce_header_length(route, transport.opcode)};
-  Frame frame{.length{wire::roce_frame_length(route, transport.opcode, size.value)}};
+  const Bytes headers{wire::roce_header_length(route, transport)};
+  Frame frame{.length{wire::roce_frame_length(route, transport, size.value)}};
   if (payload.is_described()) {
     frame.stored = sim::Payload::allocate(headers);
     frame.described = std::move(payload);

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "cursor.hpp"
+#include "delivery_fields.hpp"
 #include "layout.hpp"
 #include "nim/wire/icrc.hpp"
 
@@ -111,7 +112,10 @@ void write_route(std::span<std::uint8_t> frame, const Route& route, std::uint16_
 }
 
 void write_bth(FieldWriter& out, const TransportHeaders& headers, std::size_t pad) {
+  constexpr std::uint32_t delivery_marks =
+      (delivery::opcode_bits << 24U) | (delivery::version << bth::version_shift);
   out.u32((static_cast<std::uint32_t>(headers.opcode) << 24U) |
+          bit_if(headers.has_delivery_headers(), delivery_marks) |
           bit_if(headers.solicited, bth::solicited) | bit_if(headers.migrated, bth::migrated) |
           (pad << bth::pad_shift) | headers.partition_key);
   out.u32(bit_if(headers.fecn, bth::fecn) | bit_if(headers.becn, bth::becn) |
@@ -152,6 +156,16 @@ void write_extensions(FieldWriter& out, const TransportHeaders& headers, const O
   }
 }
 
+std::size_t frame_length(std::size_t header_length, std::size_t payload_length) {
+  return std::max(min_frame_bytes,
+                  header_length + payload_length + pad_after(payload_length) + icrc_bytes);
+}
+
+std::size_t transport_length(const TransportHeaders& transport) {
+  const std::size_t plain = info(transport.opcode).header_bytes;
+  return transport.has_delivery_headers() ? plain + delivery::length_of(transport) : plain;
+}
+
 /// Returns where its parameters go.
 FieldWriter begin_mac_control(std::span<std::uint8_t> frame, const MacAddress& source,
                               std::uint16_t opcode) {
@@ -171,8 +185,16 @@ std::size_t roce_header_length(const Route& route, Opcode opcode) {
 }
 
 std::size_t roce_frame_length(const Route& route, Opcode opcode, std::size_t payload_length) {
-  return std::max(min_frame_bytes, roce_header_length(route, opcode) + payload_length +
-                                       pad_after(payload_length) + icrc_bytes);
+  return frame_length(roce_header_length(route, opcode), payload_length);
+}
+
+std::size_t roce_header_length(const Route& route, const TransportHeaders& transport) {
+  return route_length(route) + transport_length(transport);
+}
+
+std::size_t roce_frame_length(const Route& route, const TransportHeaders& transport,
+                              std::size_t payload_length) {
+  return frame_length(roce_header_length(route, transport), payload_length);
 }
 
 void write_roce_headers(std::span<std::uint8_t> frame, const Route& route,
@@ -180,10 +202,14 @@ void write_roce_headers(std::span<std::uint8_t> frame, const Route& route,
   const OpcodeInfo& opcode = info(transport.opcode);
   const std::size_t transport_offset = route_length(route);
   const std::size_t pad = pad_after(payload_length);
-  require_room(frame, transport_offset + opcode.header_bytes);
-  write_route(frame, route, roce_udp_port, opcode.header_bytes + payload_length + pad + icrc_bytes);
+  const std::size_t header_bytes = transport_length(transport);
+  require_room(frame, transport_offset + header_bytes);
+  write_route(frame, route, roce_udp_port, header_bytes + payload_length + pad + icrc_bytes);
   FieldWriter out{frame.subspan(transport_offset)};
   write_bth(out, transport, pad);
+  if (transport.has_delivery_headers()) [[unlikely]] {
+    delivery::write(out, transport);
+  }
   write_extensions(out, transport, opcode);
 }
 

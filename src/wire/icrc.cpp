@@ -7,6 +7,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "delivery_fields.hpp"
 #include "layout.hpp"
 
 namespace nim::wire {
@@ -58,8 +59,14 @@ std::uint32_t masked_crc(std::span<const std::uint8_t> packet) {
     headers[(lead_bytes + at) / word_bytes] |= word;
   }
   const auto masked = std::bit_cast<std::array<std::uint8_t, mask.size()>>(headers);
-  const auto rest = packet.subspan(header_bytes);
-  const std::uint32_t crc = crc32_gzip_refl(0, masked.data(), masked.size());
+  auto rest = packet.subspan(header_bytes);
+  std::uint32_t crc = crc32_gzip_refl(0, masked.data(), masked.size());
+  // Switches write there, and sealing the packet afresh would hide earlier damage.
+  if (const std::size_t telemetry =
+          delivery::telemetry_offset(packet.subspan(header_bytes - bth_bytes))) [[unlikely]] {
+    crc = crc32_gzip_refl(crc, rest.data(), telemetry - bth_bytes);
+    rest = rest.subspan(telemetry - bth_bytes + delivery::telemetry_bytes);
+  }
   return rest.empty() ? crc : crc32_gzip_refl(crc, rest.data(), rest.size());
 }
 

@@ -74,7 +74,8 @@ namespace bth {
 inline constexpr std::uint32_t solicited = 1U << 23U;
 inline constexpr std::uint32_t migrated = 1U << 22U;
 inline constexpr unsigned pad_shift = 20;
-inline constexpr std::uint32_t version_mask = 0xFU << 16U;
+inline constexpr unsigned version_shift = 16;
+inline constexpr std::uint32_t version_mask = 0xFU << version_shift;
 inline constexpr std::uint32_t fecn = 1U << 31U;
 inline constexpr std::uint32_t becn = 1U << 30U;
 inline constexpr std::uint32_t ack_request = 1U << 31U;

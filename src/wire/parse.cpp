@@ -4,6 +4,7 @@
 #include <boost/endian/conversion.hpp>
 
 #include "cursor.hpp"
+#include "delivery_fields.hpp"
 #include "layout.hpp"
 #include "nim/wire/icrc.hpp"
 #include "nim/wire/spelling.hpp"
@@ -267,6 +268,7 @@ class FrameParser {
     if (!captured(bth_bytes)) {
       return Defect::headers_not_captured;
     }
+    const bool has_delivery_headers = delivery::follows(stored_.subspan(offset_));
     FieldReader in = take(bth_bytes);
     const std::uint32_t opening = in.u32();
     const std::uint32_t destination = in.u32();
@@ -284,14 +286,42 @@ class FrameParser {
     frame_.has_bth = true;
 
     // Before any BTH field is trusted, so that damage to one is reported as damage.
-    frame_.icrc = check_icrc();
+    const bool trimmed = has_delivery_headers && frame_.route.dscp == trimmed_dscp;
+    frame_.icrc = trimmed ? IcrcResult::unchecked : check_icrc();
     if (frame_.icrc == IcrcResult::bad) {
       return Defect::bad_icrc;
     }
-    if ((opening & bth::version_mask) != 0) {
-      return Defect::bad_transport_version;
+    const std::size_t pad = (opening >> bth::pad_shift) % word_bytes;
+    if (has_delivery_headers) [[unlikely]] {
+      return delivery_headers(pad, trimmed);
     }
-    return extensions_and_payload((opening >> bth::pad_shift) % word_bytes);
+    return (opening & bth::version_mask) != 0 ? Defect::bad_transport_version
+                                              : extensions_and_payload(pad);
+  }
+
+  Defect delivery_headers(std::size_t pad, bool trimmed) {
+    TransportHeaders& headers = frame_.transport;
+    const Opcode plain = delivery::plain_opcode(static_cast<unsigned>(headers.opcode));
+    if (plain != Opcode::receipt && !info(plain).defined()) {
+      return Defect::reserved_opcode;
+    }
+    const unsigned flags = stored_[offset_];
+    const std::size_t length = delivery::length_of(plain, (flags & delivery::selective_flag) != 0,
+                                                   (flags & delivery::telemetry_flag) != 0);
+    if (remaining() < length + icrc_bytes || (trimmed && delivery::has_receipt(plain))) {
+      return Defect::bad_transport_length;
+    }
+    if (!captured(length)) {
+      return Defect::headers_not_captured;
+    }
+    headers.opcode = plain;
+    delivery::read(take(length), headers);
+    if (plain == Opcode::receipt) {
+      frame_.kind = FrameKind::receipt;
+      return remaining() == icrc_bytes ? Defect::none : Defect::bad_transport_length;
+    }
+    frame_.kind = trimmed ? FrameKind::trimmed : FrameKind::roce;
+    return extensions_and_payload(trimmed ? 0 : pad);
   }
 
   Defect extensions_and_payload(std::size_t pad) {

@@ -2,6 +2,7 @@
 
 #include <boost/endian/conversion.hpp>
 
+#include "delivery_fields.hpp"
 #include "layout.hpp"
 
 namespace nim::wire {
@@ -20,7 +21,16 @@ std::uint64_t folded(View words, std::uint64_t hash = 0xCBF29CE484222325) {
   return hash;
 }
 
-void read_udp(View udp, SwitchHeaders& headers) {
+void read_delivery(View bth, unsigned dscp, SwitchHeaders& headers) {
+  const Opcode plain = delivery::plain_opcode(bth[0]);
+  headers.reliable = true;
+  headers.acknowledges = delivery::has_receipt(plain);
+  headers.trimmable = !headers.acknowledges && info(plain).payload && dscp != trimmed_dscp &&
+                      (bth[bth_bytes] & delivery::selective_flag) != 0;
+  headers.wants_record = !headers.acknowledges && delivery::telemetry_offset(bth) != 0;
+}
+
+void read_udp(View udp, unsigned dscp, SwitchHeaders& headers) {
   if (udp.size() <= udp_header_bytes) {
     return;
   }
@@ -29,6 +39,10 @@ void read_udp(View udp, SwitchHeaders& headers) {
   headers.roce = load_big_u16(&udp[2]) == roce_udp_port;
   headers.reliable = headers.roce && (udp[udp_header_bytes] >> transport_shift) == 0;
   headers.acknowledges = headers.roce && Opcode{udp[udp_header_bytes]} == Opcode::rc_ack;
+  if (headers.roce && !headers.reliable && delivery::follows(udp.subspan(udp_header_bytes)))
+      [[unlikely]] {
+    read_delivery(udp.subspan(udp_header_bytes), dscp, headers);
+  }
 }
 
 void read_ipv4(View ip, SwitchHeaders& headers) {
@@ -36,7 +50,7 @@ void read_ipv4(View ip, SwitchHeaders& headers) {
   headers.flow = folded(ip.subspan(12, 8));
   const std::size_t header = (ip[0] & 0x0FU) * word_bytes;
   if (ip[9] == ip_protocol::udp && header <= ip.size()) {
-    read_udp(ip.subspan(header), headers);
+    read_udp(ip.subspan(header), ip[1] >> 2U, headers);
   }
 }
 
@@ -44,7 +58,7 @@ void read_ipv6(View ip, SwitchHeaders& headers) {
   headers.priority = {static_cast<std::uint8_t>((ip[0] & 0x0FU) >> 1U)};
   headers.flow = folded(ip.subspan(8, 32));
   if (ip[6] == ip_protocol::udp) {
-    read_udp(ip.subspan(ipv6_header_bytes), headers);
+    read_udp(ip.subspan(ipv6_header_bytes), (load_big_u16(ip.data()) >> 6U) & 0x3FU, headers);
   }
 }
 

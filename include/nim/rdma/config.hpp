@@ -13,6 +13,7 @@
 
 namespace nim::rdma {
 
+enum class RecoveryMode : std::uint8_t { go_back_n, selective };
 enum class ContextHome : std::uint8_t { dram, host };
 
 /// Among a module's counters: `receive`, `receive1`, and so on.
@@ -44,6 +45,14 @@ struct Config {
   std::optional<Rate> qp_rate;
   Time message_gap{};
   Bytes wqe_room = 256_KiB;
+  RecoveryMode recovery = RecoveryMode::go_back_n;
+  std::uint32_t bitmap = 512;
+  Cycles bitmap_cycles{1};
+  bool adaptive_retransmission = false;
+  Time least_probe_wait = 4_us;
+
+  [[nodiscard]] bool is_selective() const { return recovery == RecoveryMode::selective; }
+  [[nodiscard]] bool adapts() const { return adaptive_retransmission || is_selective(); }
 
   void declare(Parameters p) {
     p.add("interval", interval, {1_cycles, 1000_cycles}, Origin::assumed,
@@ -64,6 +73,18 @@ struct Config {
           "Packets between the buffer and the engine");
     p.add("ack_interval", ack_interval, {1, 1U << 20U}, Origin::assumed,
           "Packets per requested ACK; a message's last packet always requests one");
+    p.add_choice("recovery", recovery,
+                 {{"go-back-n", RecoveryMode::go_back_n}, {"selective", RecoveryMode::selective}},
+                 Origin::datasheet,
+                 "After a loss, RC resends all from there on, or what is missing");
+    p.add("bitmap", bitmap, {8, 32'768}, Origin::assumed,
+          "Packets of a QP that selective repeat can have under way, from the oldest missing one");
+    p.add("bitmap_cycles", bitmap_cycles, {0_cycles, 1000_cycles}, Origin::assumed,
+          "What a look at those bitmaps adds to a received packet's interval");
+    p.add("adaptive_retransmission", adaptive_retransmission, Origin::datasheet,
+          "Probe for a lost tail after a few round trips; selective repeat always does");
+    p.add("least_probe_wait", least_probe_wait, {100_ns, 1_s}, Origin::measured,
+          "Least silence before such a probe");
     p.add("wqe_window", wqe_window, {8, 1024}, Origin::assumed,
           "64 B blocks of a work queue that are fetched ahead of use");
     p.add("wqe_room", wqe_room, {0_B, 1_GiB}, Origin::assumed,
@@ -91,13 +112,13 @@ struct Config {
     sim::declare_gates(p, gates);
   }
 
-  [[nodiscard]] sim::Inventory inventory() const {
+  [[nodiscard]] sim::Inventory inventory(Bytes qp_context = qp_context_size) const {
     using enum sim::Sram::Use;
     // Each pipeline has a miss queue, as doorbells do.
     const std::uint32_t queued =
         input_queue + wqe_reads + misses + (((2 * pipelines) + 1) * miss_queue);
     return {gates * pipelines,
-            {{qp_context_size * qp_cache, qp_lookups},
+            {{qp_context * qp_cache, qp_lookups},
              {region_entry_size * region_cache, region_lookups},
              {translation_line * translation_cache, translation_lookups},
              {sim::descriptor_size * queued, descriptors},

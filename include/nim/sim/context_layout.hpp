@@ -9,6 +9,7 @@
 
 namespace nim {
 
+/// The datasheet's. `Config::qp_context` adds what other transports need.
 inline constexpr Bytes qp_context_size = 256_B;
 inline constexpr Bytes region_entry_size = 64_B;
 inline constexpr Bytes page_entry_size = 8_B;
@@ -30,22 +31,29 @@ inline constexpr Bytes host_context_size{std::uint64_t{1} << 62U};
   return size == 0_B ? 0 : ceil_div((Bytes{address.value} % page) + size, page);
 }
 
+/// In memory a context takes whole bursts.
+[[nodiscard]] constexpr Bytes stored_size_of(Bytes qp_context) {
+  return 64_B * ceil_div(qp_context, 64_B);
+}
+
 struct ContextNeed {
   std::uint64_t qps = 0;
   std::uint64_t regions = 0;
   std::uint64_t pages = 0;
 
-  [[nodiscard]] Bytes size() const {
-    return (qp_context_size * qps) + (region_entry_size * regions) + (page_entry_size * pages);
+  [[nodiscard]] Bytes size(Bytes qp_context = qp_context_size) const {
+    return (stored_size_of(qp_context) * qps) + (region_entry_size * regions) +
+           (page_entry_size * pages);
   }
   /// Such as "2 QPs x 256 B + 1 regions x 64 B + 3 pages x 8 B = 600 B".
-  [[nodiscard]] std::string arithmetic() const {
+  [[nodiscard]] std::string arithmetic(Bytes qp_context = qp_context_size) const {
     const auto term = [](std::uint64_t count, const char* what, Bytes each) {
       return std::to_string(count) + what + std::to_string(each.value) + " B";
     };
-    return term(qps, " QPs x ", qp_context_size) + " + " +
+    return term(qps, " QPs x ", stored_size_of(qp_context)) + " + " +
            term(regions, " regions x ", region_entry_size) + " + " +
-           term(pages, " pages x ", page_entry_size) + " = " + std::to_string(size().value) + " B";
+           term(pages, " pages x ", page_entry_size) + " = " +
+           std::to_string(size(qp_context).value) + " B";
   }
 };
 

@@ -17,6 +17,11 @@ namespace nim::wire {
 [[nodiscard]] std::size_t roce_frame_length(const Route& route, Opcode opcode,
                                             std::size_t payload_length);
 
+/// The same two, with any delivery headers.
+[[nodiscard]] std::size_t roce_header_length(const Route& route, const TransportHeaders& transport);
+[[nodiscard]] std::size_t roce_frame_length(const Route& route, const TransportHeaders& transport,
+                                            std::size_t payload_length);
+
 /// Fills the first `roce_header_length` bytes of `frame`.
 void write_roce_headers(std::span<std::uint8_t> frame, const Route& route,
                         const TransportHeaders& transport, std::size_t payload_length);

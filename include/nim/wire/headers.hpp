@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "nim/wire/delivery.hpp"
 #include "nim/wire/ids.hpp"
 #include "nim/wire/opcode.hpp"
 
@@ -123,6 +124,15 @@ struct TransportHeaders {
   std::uint64_t atomic_original = 0;
   std::uint32_t immediate = 0;
   MemoryKey invalidate_key;
+
+  // Beneath RC. An ACK can have only the receipt, and any other packet only the header.
+  std::optional<DeliveryHeader> delivery;
+  std::optional<Receipt> receipt;
+  std::optional<Telemetry> telemetry;  ///< Only beside one of those.
+
+  [[nodiscard]] bool has_delivery_headers() const { return delivery || receipt; }
+  /// Every packet of a WRITE then has a `reth`, for what is left of the message.
+  [[nodiscard]] bool is_selective() const { return delivery && delivery->selective; }
   friend bool operator==(const TransportHeaders&, const TransportHeaders&) = default;
 };
 

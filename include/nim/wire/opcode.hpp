@@ -45,6 +45,7 @@ enum class Opcode : std::uint8_t {
   ud_send_only = 0x64,
   ud_send_only_imm = 0x65,
   cnp = 0x81,
+  receipt = 0xDC,  ///< Only with delivery headers; in RoCEv2 it is reserved.
 };
 
 enum class Transport : std::uint8_t { rc, uc, ud, cnp };

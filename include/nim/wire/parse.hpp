@@ -10,7 +10,14 @@
 
 namespace nim::wire {
 
-enum class FrameKind : std::uint8_t { other, roce, pause, cnm };
+enum class FrameKind : std::uint8_t {
+  other,
+  roce,
+  pause,
+  cnm,
+  receipt,  ///< One that travels alone. With an ACK it is `roce`.
+  trimmed,  ///< The headers of a packet whose payload a switch has cut off.
+};
 
 /// Why a frame must be dropped. The first check to fail names it.
 enum class Defect : std::uint8_t {
@@ -53,6 +60,11 @@ struct ParsedFrame {
   std::uint8_t cnm_feedback = 0;
   std::uint32_t payload_offset = 0;
   std::uint32_t payload_length = 0;  ///< Without the pad.
+
+  /// It goes to the QP that its BTH names.
+  [[nodiscard]] bool names_qp() const {
+    return kind == FrameKind::roce || kind == FrameKind::receipt || kind == FrameKind::trimmed;
+  }
 };
 
 /// Parses a frame of `length` bytes, of which `stored` holds the first. Where the ICRC is not among

@@ -21,7 +21,9 @@ struct SwitchHeaders {
   bool mac_control = false;
   bool roce = false;
   bool reliable = false;      ///< An RC packet, whose order a reorder engine can restore.
-  bool acknowledges = false;  ///< An ACK or a NAK.
+  bool acknowledges = false;  ///< An ACK, a NAK or a receipt.
+  bool trimmable = false;     ///< A packet of selective repeat, and not yet trimmed.
+  bool wants_record = false;  ///< A packet with room for telemetry, which is no echo.
 };
 
 /// `frame` holds at least the headers. What it is too short for stays as by default.
