@@ -6,7 +6,10 @@
 #include <optional>
 
 #include "nim/rdma/cc/dcqcn.hpp"
+#include "nim/rdma/cc/hpcc.hpp"
+#include "nim/rdma/cc/nscc.hpp"
 #include "nim/rdma/cc/qcn.hpp"
+#include "nim/rdma/cc/timely.hpp"
 #include "nim/wire/spelling.hpp"
 
 namespace nim::rdma::cc {
@@ -31,6 +34,9 @@ struct Config {
   Cycles sample_cycles{4};
   DcqcnConfig dcqcn;
   QcnConfig qcn;
+  HpccConfig hpcc;
+  TimelyConfig timely;
+  NsccConfig nscc;
 
   /// QCN takes the CNMs of switches, and DCQCN the CNPs that answer ECN marks.
   [[nodiscard]] bool heeds(Notification::Kind kind) const {
@@ -43,16 +49,8 @@ struct Config {
   }
   [[nodiscard]] bool wants_telemetry() const { return algorithm == Algorithm::hpcc; }
   /// Beyond the datasheet's context, which has room for DCQCN or QCN.
-  [[nodiscard]] Bytes state_size() const { return own_state.value_or(0_B); }
-  [[nodiscard]] std::unique_ptr<RateControl> make(Rate line_rate) const {
-    if (own_algorithm) {
-      return own_algorithm(line_rate);
-    }
-    if (algorithm == Algorithm::qcn) {
-      return std::make_unique<Qcn>(qcn, line_rate);
-    }
-    return std::make_unique<Dcqcn>(dcqcn, line_rate);
-  }
+  [[nodiscard]] Bytes state_size() const;
+  [[nodiscard]] std::unique_ptr<RateControl> make(Rate line_rate) const;
   void declare(Parameters p) {
     p.add_choice("algorithm", algorithm,
                  {{"dcqcn", Algorithm::dcqcn},
@@ -77,6 +75,9 @@ struct Config {
           "Cycles that hpcc, timely or nscc takes over one receipt");
     dcqcn.declare(p.scope("dcqcn"));
     qcn.declare(p.scope("qcn"));
+    hpcc.declare(p.scope("hpcc"));
+    timely.declare(p.scope("timely"));
+    nscc.declare(p.scope("nscc"));
   }
 };
 
