@@ -15,6 +15,21 @@ Bytes Config::state_size() const {
   }
 }
 
+std::optional<Rate> Config::min_rate() const {
+  switch (algorithm) {
+    case Algorithm::dcqcn:
+      return dcqcn.min_rate;
+    case Algorithm::qcn:
+      return qcn.min_rate;
+    case Algorithm::hpcc:
+      return hpcc.min_rate;
+    case Algorithm::timely:
+      return timely.min_rate;
+    default:
+      return std::nullopt;
+  }
+}
+
 std::unique_ptr<RateControl> Config::make(Rate line_rate) const {
   if (own_algorithm) {
     return own_algorithm(line_rate);

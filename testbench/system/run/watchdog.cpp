@@ -29,9 +29,8 @@ Rate slowest_pace(const Bench& bench) {
   };
   std::ranges::for_each(scenario.switches.ets.caps, admit);
   for (const scenario::NodeConfig& node : scenario.nodes) {
-    const rdma::cc::Config& cc = node.nim.cc;
     std::ranges::for_each(node.nim.ets.caps, admit);
-    admit(cc.algorithm == rdma::cc::Algorithm::qcn ? cc.qcn.min_rate : cc.dcqcn.min_rate);
+    admit(node.nim.cc.min_rate());
   }
   for (const scenario::FailureConfig& failure : scenario.failures) {
     admit(failure.rate);

@@ -38,11 +38,12 @@ struct Config {
   TimelyConfig timely;
   NsccConfig nscc;
 
-  /// QCN takes the CNMs of switches, and DCQCN the CNPs that answer ECN marks.
+  /// QCN takes the CNMs of switches, and any other that does not measure its path takes CNPs.
   [[nodiscard]] bool heeds(Notification::Kind kind) const {
-    return algorithm == (kind == Notification::Kind::cnm ? Algorithm::qcn : Algorithm::dcqcn);
+    return algorithm != Algorithm::none && !measures_path() &&
+           (algorithm == Algorithm::qcn) == (kind == Notification::Kind::cnm);
   }
-  /// The others learn from receipts.
+  /// These learn from receipts.
   [[nodiscard]] bool measures_path() const {
     return algorithm == Algorithm::hpcc || algorithm == Algorithm::timely ||
            algorithm == Algorithm::nscc;
@@ -50,6 +51,8 @@ struct Config {
   [[nodiscard]] bool wants_telemetry() const { return algorithm == Algorithm::hpcc; }
   /// Beyond the datasheet's context, which has room for DCQCN or QCN.
   [[nodiscard]] Bytes state_size() const;
+  /// The floor that a key sets for `algorithm`, if any does.
+  [[nodiscard]] std::optional<Rate> min_rate() const;
   [[nodiscard]] std::unique_ptr<RateControl> make(Rate line_rate) const;
   void declare(Parameters p) {
     p.add_choice("algorithm", algorithm,
