@@ -4,6 +4,7 @@
 
 #include "nim/sim/clock.hpp"
 #include "nim/sim/pause_control.hpp"
+#include "nim/sim/pcie.hpp"
 
 namespace nim {
 namespace {
@@ -30,6 +31,29 @@ Bytes worst_backlog(const Config& config, const Surroundings& surroundings) {
          bytes_until_pause_acts(config, surroundings);
 }
 
+/// From the egress picking a full packet until the engine takes its receipt.
+Time idle_round_trip(const Config& config, const Surroundings& surroundings) {
+  const sim::Datapath datapath = config.datapath();
+  const Cycles each_way = config.egress.latency + config.ingress.latency + config.buffer.latency;
+  const Cycles stages = (each_way * 2) + config.rdma.rx_latency;
+  return surroundings.link_round_trip + surroundings.fabric_round_trip +
+         sim::time_to_send(full_packet_on_wire + receipt_on_wire, surroundings.line_rate) +
+         datapath.clock.edge(stages);
+}
+
+/// From the engine beginning a full packet until the egress picks it.
+Time idle_fetch(const Config& config, const Surroundings& surroundings) {
+  const pcie::Config& link = surroundings.pcie;
+  const Time asked = pcie::Transmitter(link).send({}, pcie::TlpKind::read_request, {}, 0_B);
+  const Bytes each = std::min({link.max_payload, link.max_read_request, link.completion_size});
+  pcie::Transmitter back(link);
+  Time fetched;
+  for (Bytes sent; sent < 4_KiB; sent += each) {
+    fetched = back.send(asked + surroundings.memory_latency, pcie::TlpKind::completion, {}, each);
+  }
+  return fetched + config.datapath().clock.edge(config.rdma.tx_latency + config.dma.latency);
+}
+
 }  // namespace
 
 Bytes bytes_until_pause_acts(const Config& config, const Surroundings& surroundings) {
@@ -43,9 +67,8 @@ Bytes bytes_until_pause_acts(const Config& config, const Surroundings& surroundi
 
 sim::PathFacts path_facts(const Config& config, const Surroundings& surroundings) {
   return {.line_rate = surroundings.line_rate,
-          .base_rtt = config.cc.base_rtt.value_or(surroundings.link_round_trip +
-                                                  surroundings.fabric_round_trip),
-          .fetch_delay = config.cc.fetch_delay.value_or(surroundings.memory_latency),
+          .base_rtt = config.cc.base_rtt.value_or(idle_round_trip(config, surroundings)),
+          .fetch_delay = config.cc.fetch_delay.value_or(idle_fetch(config, surroundings)),
           .trims = surroundings.switches_trim};
 }
 

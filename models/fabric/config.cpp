@@ -21,19 +21,25 @@ void PfcConfig::declare(Parameters p) {
                  "How long it then drops all that comes; auto is as long as the watchdog");
 }
 
-sim::EcnConfig EcnConfig::for_port(Rate rate) const {
+sim::EcnConfig EcnConfig::for_port(Rate rate, std::optional<Bytes> span) const {
   constexpr std::uint64_t ratio = 4;
-  const Bytes low = kmin.value_or(kmax ? *kmax / ratio : sim::sent_in(32_us, rate));
-  return {.enabled = enabled, .kmin = low, .kmax = kmax.value_or(low * ratio), .pmax = pmax};
+  const Bytes usual = span ? *span / (ratio + 1) : sim::sent_in(32_us, rate);
+  const Bytes low = kmin.value_or(kmax ? *kmax / ratio : usual);
+  return {.enabled = enabled,
+          .kmin = low,
+          .kmax = kmax.value_or(low * ratio),
+          .pmax = pmax.value_or(0.2)};
 }
 
 void EcnConfig::declare(Parameters p) {
   p.add("enabled", enabled, Origin::assumed, "Mark ECN-capable frames in a long egress queue");
   p.add_optional("kmin", kmin, {0_B, 4_GiB}, "auto", Origin::assumed,
-                 "Queue up to which none is marked; auto is kmax / 4, or 32 us at the port's rate");
+                 "Queue up to which none is marked; auto is kmax / 4, or 32 us at the port's rate, "
+                 "or a fifth of a short queue's limit, or under nscc 0.2 BDP");
   p.add_optional("kmax", kmax, {0_B, 4_GiB}, "auto", Origin::assumed,
                  "Queue beyond which all are; auto is 4 x kmin");
-  p.add("pmax", pmax, {0, 1}, Origin::assumed, "Chance of a mark at kmax");
+  p.add_optional("pmax", pmax, {0, 1}, "auto", Origin::assumed,
+                 "Chance of a mark at kmax; auto is 0.2, or 1 under nscc");
   p.add_choice("mark_at", mark_at, {{"dequeue", Marking::dequeue}, {"enqueue", Marking::enqueue}},
                Origin::assumed,
                "Judge a frame by the bytes it leaves behind, or by those it finds");
@@ -66,6 +72,16 @@ void SwitchConfig::declare(Parameters p) {
         "Longest frame forwarded, FCS included");
   p.add("lossy_alpha", lossy_alpha, alpha_bounds, Origin::assumed,
         "A frame without PFC is dropped at a queue of this multiple of the free shared buffer");
+  p.add_optional("queue_limit", queue_limit, {1_KiB, 64_GiB}, "none", Origin::assumed,
+                 "Or at a queue of this length, if that is less");
+  p.add("telemetry", telemetry, Origin::assumed,
+        "Write each port's load into the packets that ask for it, as those of hpcc do");
+  p.add("trimming", trimming, Origin::assumed,
+        "Cut a packet of selective repeat down to its headers if its queue is too long");
+  p.add_optional("trim_queue", trim_queue, {0_B, 64_GiB}, "auto", Origin::assumed,
+                 "The queue beyond which it does; auto is the port's rate x nim.cc.base_rtt");
+  p.add("trim_share", trim_share, {0.01, 1}, Origin::assumed,
+        "The most of a port that trimmed packets take while other classes wait");
   pfc.declare(p.scope("pfc"));
   ecn.declare(p.scope("ecn"));
   ets.declare(p.scope("ets"));

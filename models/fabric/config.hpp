@@ -27,10 +27,11 @@ struct EcnConfig {
   bool enabled = true;
   std::optional<Bytes> kmin;
   std::optional<Bytes> kmax;
-  double pmax = 0.2;
+  std::optional<double> pmax;
   Marking mark_at = Marking::dequeue;
 
-  [[nodiscard]] sim::EcnConfig for_port(Rate rate) const;
+  /// What is `auto` marks from 0.2 to 0.8 of `span`, if there is one.
+  [[nodiscard]] sim::EcnConfig for_port(Rate rate, std::optional<Bytes> span = {}) const;
   void declare(Parameters p);
 };
 
@@ -62,6 +63,11 @@ struct SwitchConfig {
   sim::EtsConfig ets;
   QcnConfig qcn;
   Forwarding forwarding = Forwarding::store_and_forward;
+  std::optional<Bytes> queue_limit;
+  bool telemetry = true;
+  bool trimming = false;
+  std::optional<Bytes> trim_queue;
+  double trim_share = 0.5;
 
   void declare(Parameters p);
 };

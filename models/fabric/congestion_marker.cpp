@@ -4,8 +4,15 @@ namespace nim::fabric {
 
 CongestionMarker::CongestionMarker(const Plan& plan, Place place)
     : place_(place),
-      ecn_(plan.config.ecn.for_port(plan.port_at(place).link.rate)),
+      ecn_(plan.ecn_at(plan.port_at(place))),
+      trim_queue_(plan.trim_queue_at(plan.port_at(place))),
       points_(plan.qcn ? priority_count : 0, {plan.config.qcn, plan.port_at(place).link.rate}) {}
+
+void CongestionMarker::add_record(Frame& frame, wire::HopRecord hop) const {
+  // The ports of one switch all differ, up to 256 of them.
+  hop.port = static_cast<std::uint8_t>(sim::scramble(place_.at.value) + place_.port.value);
+  frame.add_hop_record(hop);
+}
 
 std::optional<Frame> CongestionMarker::cnm_for(const Frame& frame, Priority priority, Bytes queued,
                                                const wire::MacAddress& source,

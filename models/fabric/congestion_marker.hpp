@@ -1,4 +1,4 @@
-// How one egress port tells senders of its queues: by ECN marks, and with QCN by CNMs.
+// How one egress port tells senders of its queues: by ECN marks, telemetry, trimming and CNMs.
 #pragma once
 
 #include <optional>
@@ -19,6 +19,10 @@ class CongestionMarker {
   [[nodiscard]] bool mark(Frame& frame, Bytes queued, sim::RandomStream& random) const {
     return ecn_.marks(queued, random) && frame.mark_congestion();
   }
+  /// Signs the record, and adds it.
+  void add_record(Frame& frame, wire::HopRecord hop) const;
+  /// With trimming only.
+  [[nodiscard]] bool calls_for_trim(Bytes queued) const { return queued > trim_queue_; }
   /// With QCN only, for each RoCE frame that joins a queue.
   [[nodiscard]] std::optional<Frame> cnm_for(const Frame& frame, Priority priority, Bytes queued,
                                              const wire::MacAddress& source,
@@ -27,6 +31,7 @@ class CongestionMarker {
  private:
   Place place_;
   sim::EcnConfig ecn_;
+  Bytes trim_queue_;
   std::vector<CongestionPoint> points_;
 };
 

@@ -1,6 +1,7 @@
 #include "models/fabric/egress_port.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include <fmt/core.h>
@@ -25,7 +26,8 @@ EgressPort::EgressPort(const PortPlan& plan, const SwitchConfig& config,
       pause_sender_(picoseconds, plan.link.rate, config.pfc),
       pause_timers_(picoseconds, plan.link.rate, plan.lossless),
       arbiter_(config.ets),
-      caps_(config.ets) {}
+      caps_(config.ets),
+      trim_share_(config) {}
 
 void EgressPort::take_change() {
   const Time at = next_change_;
@@ -112,7 +114,30 @@ std::optional<Priority> EgressPort::pick(Time now) {
       ready.insert(priority);
     }
   }
-  return ready.empty() ? std::nullopt : std::optional(arbiter_.pick(ready));
+  if (ready.empty()) {
+    return std::nullopt;
+  }
+  constexpr Priority of_trimmed = sim::EtsConfig::notification_priority;
+  const Priority picked = arbiter_.pick(ready);
+  ready.erase(of_trimmed);
+  if (picked == of_trimmed && !ready.empty()) [[unlikely]] {
+    const Queued& head = frames(picked).front();
+    if (head.is_trimmed && !trim_share_.lets_pass(head.frame.wire_cost())) {
+      return arbiter_.pick(ready);
+    }
+  }
+  return picked;
+}
+
+wire::HopRecord EgressPort::record(Priority priority, Time now) const {
+  using wire::HopRecord;
+  const Bytes framing = wire_cost_of(0_B) - Bytes{wire::fcs_bytes};
+  const Time left = wire_.duration(queued(priority) + (framing * frames(priority).size()));
+  return {
+      .time_ns = static_cast<std::uint32_t>((now / 1_ns) % HopRecord::wrap_ns),
+      .busy_ns = static_cast<std::uint32_t>((busy(now) / 1_ns) % HopRecord::wrap_ns),
+      .queue = static_cast<std::uint16_t>(std::min<std::uint64_t>(
+          left / (1_ns * HopRecord::queue_unit_ns), std::numeric_limits<std::uint16_t>::max()))};
 }
 
 void EgressPort::charge(Priority priority, const Queued& queued, Time now) {
@@ -127,6 +152,9 @@ void EgressPort::charge(Priority priority, const Queued& queued, Time now) {
                          std::max({wire_.free_at(), queued.since, paused_until(priority)}));
   arbiter_.charge(priority, queued.frame.wire_cost());
   caps_.charge(priority, queued.frame.wire_cost(), now);
+  if (priority != sim::EtsConfig::notification_priority) {
+    trim_share_.on_other_class(queued.frame.wire_cost());
+  }
 }
 
 FrameTransfer EgressPort::transmit(Frame&& frame, Time now) {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "models/fabric/plan.hpp"
+#include "models/fabric/trim_share.hpp"
 #include "models/port/link_schedule.hpp"
 #include "nim/sim/frame.hpp"
 #include "nim/sim/queues.hpp"
@@ -17,6 +18,8 @@ struct Queued {
   Frame frame;
   Time since;
   std::optional<SwitchPort> charged_to;  ///< The port that it came in by, if it is lossless.
+  bool is_trimmed = false;
+  bool wants_record = false;
 };
 
 class EgressPort {
@@ -65,6 +68,8 @@ class EgressPort {
   [[nodiscard]] std::optional<Priority> pick(Time now);
   /// Counts a frame that has just been popped against its class.
   void charge(Priority priority, const Queued& queued, Time now);
+  /// For the frame that has just been popped, and is about to go. It leaves `port` open.
+  [[nodiscard]] wire::HopRecord record(Priority priority, Time now) const;
   /// Puts a frame on the wire, and gives its times at the cage.
   [[nodiscard]] FrameTransfer transmit(Frame&& frame, Time now);
   /// The first moment from `now` on at which it has something to do.
@@ -114,6 +119,7 @@ class EgressPort {
   sim::PauseTimers pause_timers_;
   sim::ClassArbiter arbiter_;
   sim::RateCaps caps_;
+  TrimShare trim_share_;
   std::array<Queue, priority_count> queues_;
   Time time_capped_;
   std::uint64_t watchdog_events_ = 0;

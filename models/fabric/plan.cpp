@@ -59,6 +59,27 @@ void size_buffer(SwitchPlan& plan, const Settings& settings) {
 
 }  // namespace
 
+Bytes Settings::trim_queue_at(const PortPlan& port) const {
+  return config.trim_queue.value_or(sim::sent_in(base_rtt, port.link.rate));
+}
+
+sim::EcnConfig Settings::ecn_at(const PortPlan& port) const {
+  const Rate rate = port.link.rate;
+  // A queue that is cut short of the usual thresholds would never mark.
+  Bytes span = nscc ? sim::sent_in(base_rtt, rate) : sim::sent_in(160_us, rate);
+  const Bytes usual = span;
+  if (config.trimming) {
+    span = std::min(span, trim_queue_at(port));
+  }
+  if (config.queue_limit && (port.lossless & in_use).empty()) {
+    span = std::min(span, *config.queue_limit);
+  }
+  sim::EcnConfig ecn =
+      config.ecn.for_port(rate, nscc || span < usual ? std::optional(span) : std::nullopt);
+  ecn.pmax = nscc ? config.ecn.pmax.value_or(1) : ecn.pmax;
+  return ecn;
+}
+
 Plan::Plan(const Settings& settings, const Graph& graph, const LinkSet& down) : Settings(settings) {
   Routes found = routes(graph, down);
   most_hops = found.most_hops;

@@ -43,6 +43,12 @@ struct Settings {
   /// Counters and samples are exact at multiples of this. It changes no frame's time.
   Time exact_every = 1_us;
   Time skew;  ///< The most that a cable may hold a frame back.
+  bool nscc = false;
+  Time base_rtt;  ///< The longest of the nodes'. Only trimming and NSCC need it.
+
+  /// These two work out what is `auto`.
+  [[nodiscard]] Bytes trim_queue_at(const PortPlan& port) const;
+  [[nodiscard]] sim::EcnConfig ecn_at(const PortPlan& port) const;
 };
 
 struct Plan : Settings {

@@ -7,6 +7,7 @@ namespace nim::fabric {
 SharedBuffer::SharedBuffer(const SwitchPlan& plan, const SwitchConfig& config)
     : lossless_alpha_(config.pfc.alpha),
       lossy_alpha_(config.lossy_alpha),
+      queue_limit_(config.queue_limit),
       xon_offset_(config.pfc.xon_offset),
       shared_size_(excess(plan.buffer, plan.headroom)),
       headroom_size_(plan.buffer - shared_size_) {
@@ -43,7 +44,8 @@ std::optional<Drop> SharedBuffer::admit_lossy(Bytes queued, Bytes size) {
   if (size > shared_free()) {
     return Drop::buffer_full;
   }
-  if (queued + size > threshold(lossy_alpha_)) {
+  if (queued + size > threshold(lossy_alpha_) ||
+      (queue_limit_ && queued > 0_B && queued + size > *queue_limit_)) {
     return Drop::queue_limit;
   }
   shared_used_ += size;

@@ -63,6 +63,7 @@ class SharedBuffer {
 
   double lossless_alpha_;
   double lossy_alpha_;
+  std::optional<Bytes> queue_limit_;
   Bytes xon_offset_;
   Bytes shared_size_;
   Bytes headroom_size_;

@@ -7,41 +7,12 @@
 
 #include <fmt/core.h>
 
+#include "models/fabric/switch_timing.hpp"
 #include "nim/sim/log_text.hpp"
 #include "nim/wire/parse.hpp"
 #include "nim/wire/spelling.hpp"
 
 namespace nim::fabric {
-namespace {
-
-/// The slowest whose cycle is over before a frame that is handed in during it can act.
-sim::Clock clock_for(const Plan& plan, const SwitchPlan& own) {
-  Time lookahead = Time::never();
-  for (const PortPlan& port : own.ports) {
-    lookahead = std::min(lookahead, port::least_reception(port.link));
-  }
-  if (lookahead < 1_ns) {  // With no MAC or FEC delay, above 400G.
-    constexpr Frequency fastest = 4_GHz;
-    static_assert(sim::Clock(fastest).edge(1_cycles) <=
-                  sim::time_to_send(Bytes{wire::min_frame_bytes}, fastest_link));
-    return sim::Clock(fastest);
-  }
-  Time cycle = 1_ns * (std::min(lookahead, 1_us) / 1_ns);
-  while (cycle > 1_ns && (1_us % cycle != 0_ps || plan.exact_every % cycle != 0_ps)) {
-    cycle -= 1_ns;
-  }
-  return sim::Clock(Frequency{1_s / cycle});
-}
-
-/// By the frame's own pace, as its link may be slowed.
-Time time_after_header(const FrameTransfer& transfer, Rate full_rate) {
-  constexpr Bytes header = SwitchConfig::cut_through_header;
-  const Time taken = transfer.end - transfer.at;
-  return excess(taken, std::max(taken * header.value / transfer.frame.length_on_wire().value,
-                                sim::time_to_send(header, full_rate)));
-}
-
-}  // namespace
 
 Switch::Sockets::Sockets(Switch& owner, SwitchPort port)
     : cable_in(fmt::format("cable{}", port.value).c_str(), owner.context(),
@@ -154,17 +125,17 @@ void Switch::forward(SwitchPorts::Arrival&& arrival, std::optional<SwitchPort> f
     std::ignore = state_.ports.push_arrival(*from, std::move(arrival));
     return;
   }
-  const Priority priority = headers.priority;
-  Queued queued{std::move(frame), now};
-  if (const std::optional<Drop> drop = admit(queued, priority, from, *to)) {
-    discard(queued.frame, *drop, now);
+  Queued queued{std::move(frame), now, {}, headers.trimmed, headers.wants_record};
+  const std::optional<Priority> admitted = admit(queued, headers, from, *to);
+  if (!admitted) {
     return;
   }
+  const Priority priority = *admitted;
   if (plan_.config.ecn.mark_at == Marking::enqueue) {
     mark(queued.frame, port, priority, now);
   }
   std::optional<Frame> cnm;
-  if (plan_.qcn && headers.roce) {
+  if (plan_.qcn && headers.roce && !queued.is_trimmed) {
     cnm = port.marker.cnm_for(queued.frame, priority, port.egress.queued(priority), mac_,
                               state_.random);
     port.cnms += cnm ? 1U : 0U;
@@ -219,23 +190,41 @@ std::optional<SwitchPort> Switch::route(const SwitchPorts::Arrival& arrival,
   return state_.paths.choose_among(way.paths, target.at, arrival.headers, now, backlog);
 }
 
-std::optional<Drop> Switch::admit(Queued& queued, Priority priority, std::optional<SwitchPort> from,
-                                  SwitchPort to) {
-  const Bytes size = queued.frame.length_with_fcs();
+std::optional<Priority> Switch::admit(Queued& queued, const wire::SwitchHeaders& headers,
+                                      std::optional<SwitchPort> from, SwitchPort to) {
   Port& port = state_.ports[to];
-  if (port.egress.discards(priority, queued.since)) {
-    ++port.tx_discards;
+  Priority priority = headers.priority;
+  const bool may_trim = plan_.config.trimming && headers.trimmable;
+  std::optional<Drop> drop = may_trim && port.marker.calls_for_trim(port.egress.queued(priority))
+                                 ? Drop::queue_limit
+                                 : take_room(queued, priority, from, to);
+  if (drop && may_trim && drop != Drop::pause_watchdog && queued.frame.trim()) {
+    ++port.tx_trimmed;
+    log().debug(queued.since, "trims {}", queued.frame);
+    queued = {std::move(queued.frame), queued.since, {}, true};
+    priority = sim::EtsConfig::notification_priority;
+    drop = take_room(queued, priority, std::nullopt, to);  // No pause would stop more from coming.
+  }
+  if (!drop) {
+    return priority;
+  }
+  ++(queued.charged_to ? state_.ports[*queued.charged_to].rx_discards : port.tx_discards);
+  discard(queued.frame, *drop, queued.since);
+  return std::nullopt;
+}
+
+std::optional<Drop> Switch::take_room(Queued& queued, Priority priority,
+                                      std::optional<SwitchPort> from, SwitchPort to) {
+  const Bytes size = queued.frame.length_with_fcs();
+  if (egress(to).discards(priority, queued.since)) {
     return Drop::pause_watchdog;
   }
   if (!from || !own_.ports[from->value].lossless.contains(priority)) {
-    const std::optional<Drop> drop = state_.buffer.admit_lossy(port.egress.queued(priority), size);
-    port.tx_discards += drop ? 1U : 0U;
-    return drop;
+    return state_.buffer.admit_lossy(egress(to).queued(priority), size);
   }
   queued.charged_to = from;
   const PrioritySet before = state_.buffer.to_pause(*from);
   const std::optional<Drop> drop = state_.buffer.admit_lossless(*from, priority, size);
-  state_.ports[*from].rx_discards += drop ? 1U : 0U;
   update_pause(*from, before, queued.since);
   return drop;
 }
@@ -271,6 +260,9 @@ void Switch::serve(SwitchPort port, Time now) {
       release(queued, *priority, now);
       if (plan_.config.ecn.mark_at == Marking::dequeue) {
         mark(queued.frame, state, *priority, now);
+      }
+      if (queued.wants_record && plan_.config.telemetry) {
+        state.marker.add_record(queued.frame, out.record(*priority, now));
       }
       send(port, std::move(queued.frame), now);
     }
@@ -365,6 +357,7 @@ void Switch::report(sim::Statistics& out, Time end) const {
   out.count("buffer_peak_bytes", state_.buffer.peak().value);
   out.count("peak_queue_bytes", state_.ports.peak_queue().value);
   out.count("flowlets", state_.paths.flowlets_begun());
+  out.count("trims", state_.ports.trims());
   sim::Statistics& drops = out.group("drops");
   for (std::size_t reason = 0; reason < drop_count; ++reason) {
     drops.count(spelling_among<drop_count>(static_cast<Drop>(reason)), state_.drops.at(reason));

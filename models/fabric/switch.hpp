@@ -79,8 +79,11 @@ class Switch final : public sim::Clocked {
   /// It drops a frame that has nowhere to go.
   [[nodiscard]] std::optional<SwitchPort> route(const SwitchPorts::Arrival& arrival,
                                                 std::optional<SwitchPort> from);
-  [[nodiscard]] std::optional<Drop> admit(Queued& queued, Priority priority,
-                                          std::optional<SwitchPort> from, SwitchPort to);
+  /// Gives the queue that the frame is to join, whole or trimmed, or else drops it.
+  [[nodiscard]] std::optional<Priority> admit(Queued& queued, const wire::SwitchHeaders& headers,
+                                              std::optional<SwitchPort> from, SwitchPort to);
+  [[nodiscard]] std::optional<Drop> take_room(Queued& queued, Priority priority,
+                                              std::optional<SwitchPort> from, SwitchPort to);
   void mark(Frame& frame, Port& port, Priority priority, Time now);
   void serve(SwitchPort port, Time now);
   void run_watchdog(SwitchPort port, Time now);

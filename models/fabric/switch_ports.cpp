@@ -64,6 +64,14 @@ Bytes SwitchPorts::peak_queue() const {
   return peak;
 }
 
+std::uint64_t SwitchPorts::trims() const {
+  std::uint64_t sum = 0;
+  for (const Port& port : ports_) {
+    sum += port.tx_trimmed;
+  }
+  return sum;
+}
+
 void SwitchPorts::report(sim::Statistics& out, Time end, const SharedBuffer& buffer) const {
   for (std::size_t index = 0; index < ports_.size(); ++index) {
     const Port& port = ports_[index];
@@ -77,6 +85,7 @@ void SwitchPorts::report(sim::Statistics& out, Time end, const SharedBuffer& buf
                 buffer.headroom_peak({static_cast<std::uint16_t>(index)}).value);
     group.count("ecn_marked", port.ecn_marked);
     group.count("cnms", port.cnms);
+    group.count("tx_trimmed", port.tx_trimmed);
     port.egress.report(group, end, settings_->in_use);
   }
   report_loads(out, end);

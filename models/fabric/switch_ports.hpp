@@ -22,6 +22,7 @@ struct PortCounts {
   std::uint64_t lost_to_failure = 0;
   std::uint64_t ecn_marked = 0;
   std::uint64_t cnms = 0;
+  std::uint64_t tx_trimmed = 0;
 };
 
 class SwitchPorts {
@@ -74,6 +75,7 @@ class SwitchPorts {
 
   /// The most that any one egress queue has held.
   [[nodiscard]] Bytes peak_queue() const;
+  [[nodiscard]] std::uint64_t trims() const;
   void report(sim::Statistics& out, Time end, const SharedBuffer& buffer) const;
   void sample(sim::Samples& out) const;
   void describe_unfinished(std::vector<std::string>& out, Time now) const;

@@ -33,6 +33,27 @@ bool Frame::mark_congestion() {
   return wire::mark_congestion(stored.writable());
 }
 
+void Frame::add_hop_record(const wire::HopRecord& hop) {
+  stored = std::move(stored).widened(0_B, 0_B);
+  wire::add_hop_record(stored.writable(), hop);
+}
+
+bool Frame::trim() {
+  const Bytes kept{wire::trimmed_length(stored.bytes())};
+  if (kept == 0_B || kept > length) {
+    return false;
+  }
+  sim::Payload rest = sim::Payload::allocate(kept);
+  stored.slice(0_B, kept - Bytes{wire::icrc_bytes}).copy_to(rest.writable());
+  wire::finish_trimming(rest.writable(), length.value);
+  length = kept;
+  stored = std::move(rest);
+  described = {};
+  tag.has_payload = false;
+  timeline = {};
+  return true;
+}
+
 Frame make_roce_frame(const wire::Route& route, const wire::TransportHeaders& transport,
                       sim::Payload payload) {
   const Bytes size = payload.size();

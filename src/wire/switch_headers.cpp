@@ -25,9 +25,11 @@ void read_delivery(View bth, unsigned dscp, SwitchHeaders& headers) {
   const Opcode plain = delivery::plain_opcode(bth[0]);
   headers.reliable = true;
   headers.acknowledges = delivery::has_receipt(plain);
-  headers.trimmable = !headers.acknowledges && info(plain).payload && dscp != trimmed_dscp &&
+  headers.trimmed = !headers.acknowledges && dscp == trimmed_dscp;
+  headers.trimmable = !headers.acknowledges && info(plain).payload && !headers.trimmed &&
                       (bth[bth_bytes] & delivery::selective_flag) != 0;
-  headers.wants_record = !headers.acknowledges && delivery::telemetry_offset(bth) != 0;
+  headers.wants_record =
+      !headers.acknowledges && !headers.trimmed && delivery::telemetry_offset(bth) != 0;
 }
 
 void read_udp(View udp, unsigned dscp, SwitchHeaders& headers) {

@@ -44,7 +44,8 @@ Device::Device(const sc_core::sc_module_name& name, sim::Context& context,
       config_(scenario.nodes.at(0).nim),
       line_rate_(scenario.link.rate) {
   require_only_hardware(scenario);
-  Surroundings surroundings = system::surroundings_of(scenario, {0});
+  Surroundings surroundings =
+      system::surroundings_of(scenario, {0}, scenario::network_of(scenario));
   for (std::size_t port = 0; port < port_count; ++port) {
     surroundings.macs.at(port) = macs.at(port).value_or(surroundings.macs.at(port));
   }

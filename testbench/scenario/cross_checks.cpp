@@ -65,6 +65,22 @@ void check_top_level(const Scenario& scenario, const Site& site) {
   }
 }
 
+void check_transports(const Scenario& scenario, const Document& document) {
+  const std::vector<std::uint32_t> nodes = scenario.node_numbers();
+  for (const std::uint32_t node : nodes) {
+    if (scenario.nodes[node].nim.rdma.is_selective() != scenario.is_selective()) {
+      Site{&document, node}.require(
+          false, {"nim.rdma.recovery", fmt::format("node.{}.nim.rdma.recovery", nodes.front())},
+          fmt::format("all nodes must have the same nim.rdma.recovery, but {} and {} differ",
+                      nodes.front(), node));
+    }
+  }
+  Site{&document}.require(scenario.switches.telemetry || !scenario.topology.has_switches() ||
+                              !scenario.uses(rdma::cc::Algorithm::hpcc),
+                          {"switch.telemetry"},
+                          R"(nim.cc.algorithm = "hpcc" learns of congestion from nothing else)");
+}
+
 void check_switches(const fabric::Plan& plan, const Site& site) {
   const fabric::SwitchConfig& config = plan.config;
   check_sharing("switch", config.ets, config.ecn.for_port(400_Gbps), site);
@@ -98,6 +114,12 @@ void check_node(const NodeConfig& node, const Site& site) {
                            to_text(ingress.max_frame), to_text(nim.egress.forward_buffer)));
   site.at_most("nim.ingress.max_frame", ingress.max_frame, "nim.dma.write_buffer",
                nim.dma.write_buffer);
+  const Bytes context = stored_size_of(nim.qp_context());
+  site.require(nim.rdma.context != rdma::ContextHome::host || context <= nim.dma.write_buffer,
+               {"nim.rdma.context", "nim.rdma.bitmap", "nim.dma.write_buffer"},
+               fmt::format("a QP's context ({}) that is written back to the host must not exceed "
+                           "nim.dma.write_buffer ({})",
+                           to_text(context), to_text(nim.dma.write_buffer)));
   check_caches(nim.rdma, site);
   site.at_most("nim.egress.grant", nim.egress.grant, "nim.egress.fetch_window",
                nim.egress.fetch_window.value_or(nim.egress.grant));
@@ -142,6 +164,7 @@ void check_match(const port::Fault& fault, const Site& site) {
 
 void refuse_conflicts(const Scenario& scenario, const Document& document) {
   check_top_level(scenario, {&document});
+  check_transports(scenario, document);
   std::uint64_t managers_receives = 0;
   for (const std::uint32_t node : scenario.node_numbers()) {
     const Site site{&document, node};

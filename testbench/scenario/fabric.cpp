@@ -9,6 +9,7 @@
 
 #include "models/fabric/topologies.hpp"
 #include "nim/sim/quantity_text.hpp"
+#include "testbench/scenario/network.hpp"
 #include "testbench/scenario/quickest_paths.hpp"
 #include "testbench/scenario/topology_file.hpp"
 #include "testbench/scenario/topology_load.hpp"
@@ -17,10 +18,11 @@ namespace nim::scenario {
 namespace {
 
 using fabric::Routing;
+using rdma::cc::Algorithm;
 
 std::optional<std::size_t> first_that_cannot_reorder(const Scenario& scenario) {
   for (const std::uint32_t node : scenario.node_numbers()) {
-    if (scenario.nodes[node].nim.reorder.mode == ReorderMode::off) {
+    if (scenario.nodes[node].nim.reorder_in_effect().mode == ReorderMode::off) {
       return node;
     }
   }
@@ -32,12 +34,6 @@ Routing routing_of(const Scenario& scenario) {
   const bool falls_back =
       asked.mode == Routing::per_packet && !asked.forced && first_that_cannot_reorder(scenario);
   return falls_back ? Routing::flowlet : asked.mode;
-}
-
-bool uses_qcn(const Scenario& scenario) {
-  return std::ranges::any_of(scenario.nodes, [](const NodeConfig& node) {
-    return node.nim.cc.algorithm == rdma::cc::Algorithm::qcn;
-  });
 }
 
 /// With no flow or workload, the traffic comes from a program, which may use any.
@@ -173,6 +169,25 @@ std::string_view why_idle_in_kind(const TopologyConfig& topology, std::string_vi
                 R"(topology.kind is not "leaf-spine", "fat-tree", "rail" or "file")");
 }
 
+std::string_view why_idle_for_transport(const Scenario& scenario, std::string_view key) {
+  if (key == "switch.telemetry" && !scenario.uses(Algorithm::hpcc)) {
+    return R"(no node has nim.cc.algorithm = "hpcc")";
+  }
+  if (key.starts_with("switch.trim_") && !scenario.switches.trimming) {
+    return "switch.trimming is false";
+  }
+  if (key.starts_with("switch.trim") && scenario.switches.trimming && !scenario.is_selective()) {
+    return R"(only packets of nim.rdma.recovery = "selective" can be trimmed)";
+  }
+  if (key == "switch.queue_limit" && scenario.switches.pfc.lossless() == PrioritySet::all() &&
+      !scenario.switches.trimming && !scenario.any_module([](const Config& nim) {
+        return nim.pfc.lossless() != PrioritySet::all();
+      })) {
+    return "PFC covers every priority; nim.pfc.enabled = false turns it off";
+  }
+  return {};
+}
+
 std::string_view why_idle_in_switch(const Scenario& scenario, std::string_view key) {
   const fabric::SwitchConfig& config = scenario.switches;
   if (!scenario.topology.has_switches()) {
@@ -196,10 +211,10 @@ std::string_view why_idle_in_switch(const Scenario& scenario, std::string_view k
   if (key.starts_with("switch.ecn.") && key != "switch.ecn.enabled" && !config.ecn.enabled) {
     return "switch.ecn.enabled is false";
   }
-  if (key.starts_with("switch.qcn.") && !uses_qcn(scenario)) {
+  if (key.starts_with("switch.qcn.") && !scenario.uses(Algorithm::qcn)) {
     return R"(no node has nim.cc.algorithm = "qcn")";
   }
-  return {};
+  return why_idle_for_transport(scenario, key);
 }
 
 void warn_of_headroom(const fabric::Plan& plan, std::vector<std::string>& warnings) {
@@ -222,15 +237,20 @@ void warn_of_headroom(const fabric::Plan& plan, std::vector<std::string>& warnin
 fabric::Plan plan_of(const Scenario& scenario) {
   fabric::Settings settings{.config = scenario.switches,
                             .routing = scenario.topology.routing,
-                            .qcn = uses_qcn(scenario),
+                            .qcn = scenario.uses(Algorithm::qcn),
                             .in_use = priorities_in_use(scenario),
                             .exact_every{std::gcd(scenario.run.sample_interval.value,
                                                   scenario.run.limit.value_or(Time{}).value)},
-                            .skew = scenario.random_faults.skew};
+                            .skew = scenario.random_faults.skew,
+                            .nscc = scenario.uses(Algorithm::nscc)};
+  settings.config.trimming = settings.config.trimming && scenario.is_selective();
   settings.routing.mode = routing_of(scenario);
   adopt_classes_of_nodes(scenario, settings.config.ets);
   const fabric::Graph graph = graph_of(scenario);
   fabric::Plan plan{settings, graph, failed_uplinks(scenario, graph)};
+  if (plan.nscc || plan.config.trimming) {
+    plan.base_rtt = longest_base_rtt(scenario, plan);
+  }
   if (scenario.topology.takes_quickest_paths) {
     keep_quickest_paths(plan);
   }

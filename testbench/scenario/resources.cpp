@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "nim/wire/build.hpp"
 #include "testbench/scenario/topology_load.hpp"
 
 namespace nim::scenario {
@@ -33,12 +34,34 @@ void check_path(const Traffic& flow, Bytes frame, const Scenario& scenario,
   }
 }
 
+/// The most that they add. Where a packet gains a RETH or an offset, a first one is longer still.
+Bytes delivery_headers_in(const Scenario& scenario) {
+  const auto length = [](const wire::TransportHeaders& headers) {
+    return Bytes{wire::roce_header_length({}, headers)};
+  };
+  const wire::TransportHeaders plain{.opcode = wire::Opcode::rc_write_first};
+  wire::TransportHeaders full = plain;
+  if (scenario.any_module(&Config::tracks_delivery)) {
+    full.delivery.emplace();
+  }
+  if (scenario.uses(rdma::cc::Algorithm::hpcc)) {
+    full.telemetry.emplace();
+  }
+  return length(full) - length(plain);
+}
+
 }  // namespace
+
+Resources::Resources(const Scenario& whole, const fabric::Plan* plan)
+    : scenario(whole),
+      nodes(whole.nodes.size()),
+      plan_(plan),
+      delivery_headers_(delivery_headers_in(whole)) {}
 
 void Resources::take(const Need& need, Site site) {
   require_nodes(scenario, site, {need.node, need.node}, {"topology.nodes"});
   site.node = need.node;
-  check_frame(need.largest_frame, site);
+  check_frame(as_sent(need.largest_frame), site);
   OfNode& node = nodes[need.node];
   node.context.qps += need.qps;
   node.context.regions += need.regions;
@@ -53,11 +76,13 @@ void Resources::take(const Need& need, Site site) {
 void Resources::check_context(const Site& site) const {
   const NodeConfig& node = scenario.nodes[site.node];
   const ContextNeed& need = nodes[site.node].context;
+  const Bytes each = node.nim.qp_context();
   site.require(
-      node.nim.rdma.context == rdma::ContextHome::host || need.size() <= node.dram.size,
-      {"qps", "regions", "page_size", "working_set", "size", "count", "file", "nim.dram.size"},
+      node.nim.rdma.context == rdma::ContextHome::host || need.size(each) <= node.dram.size,
+      {"qps", "regions", "page_size", "working_set", "size", "count", "file", "nim.dram.size",
+       "nim.rdma.recovery", "nim.rdma.bitmap"},
       fmt::format("the context of node {} is {}, but nim.dram.size is {} B", site.node,
-                  need.arithmetic(), node.dram.size.value));
+                  need.arithmetic(each), node.dram.size.value));
 }
 
 void Resources::check_frame(Bytes frame, const Site& site) const {
@@ -66,6 +91,13 @@ void Resources::check_frame(Bytes frame, const Site& site) const {
                fmt::format("the largest frame of {} ({}, from its mtu) must not exceed "
                            "nim.ingress.max_frame of node {} ({})",
                            site.title(), to_text(frame), site.node, to_text(max_frame)));
+  // The class buffer and the fetch window hold a grant at least.
+  const Bytes grant = scenario.nodes[site.node].nim.egress.grant;
+  const Bytes built = excess(frame, Bytes{wire::fcs_bytes});
+  site.require(built <= grant, {"mtu", "ip_version", "vlan", "nim.egress.grant"},
+               fmt::format("the largest frame of {} ({} with its delivery headers, less the FCS) "
+                           "must not exceed nim.egress.grant of node {} ({})",
+                           site.title(), to_text(built), site.node, to_text(grant)));
 }
 
 void Resources::check_paths(const WorkloadSpec& spec, Bytes frame, const Site& site) const {

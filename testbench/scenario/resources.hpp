@@ -29,18 +29,21 @@ class Resources {
   std::uint64_t posted_receives = 0;
 
   /// `plan` is null unless the topology has switches.
-  Resources(const Scenario& whole, const fabric::Plan* plan)
-      : scenario(whole), nodes(whole.nodes.size()), plan_(plan) {}
+  Resources(const Scenario& whole, const fabric::Plan* plan);
 
   void take(const Need& need, Site site);
 
-  // `frame` is the largest that the workload has. The first two are of the site's node.
+  /// An RC frame with the delivery headers that any node may give it.
+  [[nodiscard]] Bytes as_sent(Bytes frame) const { return frame + delivery_headers_; }
+
+  // `frame` is the largest that the workload has, as sent. The first two are of the site's node.
   void check_context(const Site& site) const;
   void check_frame(Bytes frame, const Site& site) const;
   void check_paths(const WorkloadSpec& spec, Bytes frame, const Site& site) const;
 
  private:
   const fabric::Plan* plan_;
+  Bytes delivery_headers_;
 };
 
 }  // namespace nim::scenario

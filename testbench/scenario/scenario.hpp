@@ -1,6 +1,7 @@
 // A whole, checked description of one run.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -56,7 +57,7 @@ struct NodeConfig {
 
   /// If so, payload may land in any order, and twice.
   [[nodiscard]] bool places_directly() const {
-    return nim.reorder.mode == ReorderMode::direct_placement;
+    return nim.reorder_in_effect().mode == ReorderMode::direct_placement;
   }
 
   void declare(Parameters p) {
@@ -102,6 +103,15 @@ struct Scenario {
   [[nodiscard]] bool has_node(std::uint32_t number) const;
   /// In rising order.
   [[nodiscard]] std::vector<std::uint32_t> node_numbers() const;
+  template <class Predicate>
+  [[nodiscard]] bool any_module(Predicate holds) const {
+    return std::ranges::any_of(nodes, holds, &NodeConfig::nim);
+  }
+  [[nodiscard]] bool uses(rdma::cc::Algorithm algorithm) const {
+    return any_module([algorithm](const Config& nim) { return nim.cc.algorithm == algorithm; });
+  }
+  /// The nodes agree on it.
+  [[nodiscard]] bool is_selective() const { return nodes.front().nim.rdma.is_selective(); }
   /// Of every workload.
   [[nodiscard]] std::vector<Traffic> traffic() const;
   [[nodiscard]] std::vector<Traffic> rdma_traffic() const;

@@ -136,6 +136,38 @@ Warning one_sided_dcqcn(const Scenario& scenario, const Traffic& flow, std::uint
   return std::nullopt;
 }
 
+Warning sprays_without_reordering(const Scenario& scenario, const Traffic& flow,
+                                  std::uint32_t from) {
+  const std::uint32_t sender = flow.reads ? flow.to : from;
+  const std::uint32_t receiver = flow.reads ? from : flow.to;
+  if (scenario.nodes[sender].nim.multipath != rdma::Multipath::off &&
+      scenario.nodes[receiver].nim.reorder_in_effect().mode == ReorderMode::off) {
+    return fmt::format(
+        R"({}: node {} has nim.multipath, but node {} has nim.reorder.mode = "off", )"
+        "so each packet that overtakes another makes it go back N",
+        flow.owner, sender, receiver);
+  }
+  return std::nullopt;
+}
+
+void warn_of_blind_controls(const Scenario& scenario, Warnings& warnings) {
+  using rdma::cc::Algorithm;
+  if (scenario.any_module([](const Config& nim) {
+        return nim.cc.algorithm == Algorithm::hpcc && nim.multipath != rdma::Multipath::off;
+      })) {
+    warnings.emplace_back(
+        "hpcc compares records of one path, so with nim.multipath it learns little of the ports "
+        "that only some packets pass");
+  }
+  if (scenario.uses(Algorithm::hpcc) && !scenario.topology.has_switches()) {
+    warnings.emplace_back("hpcc learns of congestion from switches, and this topology has none");
+  }
+  if (scenario.uses(Algorithm::nscc) && scenario.topology.has_switches() &&
+      !scenario.switches.ecn.enabled) {
+    warnings.emplace_back("nscc eases off on ECN marks, but switch.ecn.enabled is false");
+  }
+}
+
 /// Settings that are each allowed, but that together take PFC or congestion control away.
 void warn_of_disagreements(const Scenario& scenario, Warnings& warnings) {
   if (const Warning warning = slow_reaction(scenario)) {
@@ -143,7 +175,7 @@ void warn_of_disagreements(const Scenario& scenario, Warnings& warnings) {
   }
   // Each check speaks once of a flow or a workload.
   std::set<std::pair<std::string, std::size_t>> warned;
-  const std::array checks{one_sided_pfc, one_sided_dcqcn};
+  const std::array checks{one_sided_pfc, one_sided_dcqcn, sprays_without_reordering};
   for (const Traffic& flow : scenario.rdma_traffic()) {
     for (std::size_t check = 0; check < checks.size(); ++check) {
       for (std::uint32_t from = flow.from.first; from <= flow.from.last; ++from) {
@@ -161,6 +193,42 @@ std::string why_dram_is_idle(const NodeConfig& node, std::string_view key) {
     return R"(nim.rdma.context is "host")";
   }
   return key == "nim.dram.refresh_power" && !node.dram.refresh ? "nim.dram.refresh is false" : "";
+}
+
+std::string_view why_transport_key_is_idle(const Config& nim, std::string_view key) {
+  const bool selective = nim.rdma.is_selective();
+  if (key.starts_with("nim.rdma.bitmap") && !selective) {
+    return R"(nim.rdma.recovery is not "selective")";
+  }
+  if (key == "nim.rdma.adaptive_retransmission" && selective) {
+    return "selective repeat always probes";
+  }
+  if ((key == "nim.rdma.least_probe_wait" || key == "nim.cc.base_rtt") && !nim.rdma.adapts() &&
+      !nim.tracks_delivery()) {
+    return "nothing measures round trips, as nim.rdma.adaptive_retransmission or selective repeat "
+           "would";
+  }
+  if ((key == "nim.cc.fetch_delay" || key == "nim.cc.sample_cycles") && !nim.cc.measures_path() &&
+      !nim.cc.own_algorithm) {
+    return R"(nim.cc.algorithm is not "hpcc", "timely" or "nscc")";
+  }
+  if (key == "nim.entropies" && nim.multipath == rdma::Multipath::off) {
+    return R"(nim.multipath is "off")";
+  }
+  if (selective && key.starts_with("nim.reorder.") && key != "nim.reorder.size" &&
+      key != "nim.reorder.cell") {
+    return "selective repeat places early packets, and finds losses by its own rules";
+  }
+  if (key.starts_with("nim.reorder.") && key != "nim.reorder.mode" &&
+      nim.reorder_in_effect().mode == ReorderMode::off) {
+    return R"(nim.reorder.mode is "off")";
+  }
+  return {};
+}
+
+bool sends_receipts(const Scenario& scenario, const Config& nim) {
+  return nim.tracks_delivery() ||
+         (!scenario.own_keys.empty() && scenario.any_module(&Config::tracks_delivery));
 }
 
 }  // namespace
@@ -184,7 +252,11 @@ std::string why_idle(const Scenario& scenario, const NodeConfig& node, std::stri
     return why_dram_is_idle(node, key);
   }
   const Config& nim = node.nim;
-  if (key == "nim.cc.cnp_priority" || key == "nim.cc.dcqcn.cnp_interval") {
+  if (const std::string_view reason = why_transport_key_is_idle(nim, key); !reason.empty()) {
+    return std::string(reason);
+  }
+  if ((key == "nim.cc.cnp_priority" && !sends_receipts(scenario, nim)) ||
+      key == "nim.cc.dcqcn.cnp_interval") {
     return nim.cc.heeds(rdma::cc::Notification::Kind::cnp) ? ""
                                                            : R"(nim.cc.algorithm is not "dcqcn")";
   }
@@ -196,10 +268,6 @@ std::string why_idle(const Scenario& scenario, const NodeConfig& node, std::stri
   }
   if (key.starts_with("nim.ecn.") && key != "nim.ecn.enabled" && !nim.ecn.enabled) {
     return "nim.ecn.enabled is false";
-  }
-  if (key.starts_with("nim.reorder.") && key != "nim.reorder.mode" &&
-      nim.reorder.mode == ReorderMode::off) {
-    return R"(nim.reorder.mode is "off")";
   }
   // Without PFC, xoff and headroom still bound what a priority may hold.
   if (key.starts_with("nim.pfc.") && !nim.pfc.enabled && key != "nim.pfc.enabled" &&
@@ -253,6 +321,7 @@ std::vector<std::string> warnings_about(const Scenario& scenario, const Document
                       warnings);
   }
   warn_of_disagreements(scenario, warnings);
+  warn_of_blind_controls(scenario, warnings);
   return warnings;
 }
 

@@ -68,9 +68,10 @@ Bench::Bench(Prepared prepared, sim::Kernel kernel, checker::Coverage* coverage)
       traffic_start_(prepared.traffic_start),
       as_given_(std::move(prepared.as_given)),
       context_(scenario_.sim, kernel) {
+  const scenario::Network network = scenario::network_of(scenario_);
   for (const std::uint32_t index : scenario_.node_numbers()) {
     Node& node = nodes_.emplace_back(("node" + std::to_string(index)).c_str(), context_, scenario_,
-                                     NodeId{index});
+                                     NodeId{index}, network);
     for (port::Port& port : node.ports) {
       port.sent.attach([this](const FrameTransfer& frame) { on_sent(frame); });
     }

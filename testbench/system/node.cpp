@@ -8,14 +8,11 @@
 
 namespace nim::system {
 
-Surroundings surroundings_of(const scenario::Scenario& scenario, NodeId node) {
-  const port::LinkConfig& link = scenario.link_of(node.value);
-  // Skew holds back the data that a pause is to stop, but not the pause.
-  return {.line_rate = link.rate,
-          .link_round_trip = link.round_trip() + scenario.random_faults.skew,
-          .macs = {mac_of(node, {0}), mac_of(node, {1})},
-          .pcie = scenario.nodes.at(node.value).host.pcie,
-          .dram_size = scenario.nodes.at(node.value).dram.size};
+Surroundings surroundings_of(const scenario::Scenario& scenario, NodeId node,
+                             const scenario::Network& network) {
+  Surroundings surroundings = scenario::surroundings_in(network, scenario, node.value);
+  surroundings.macs = {mac_of(node, {0}), mac_of(node, {1})};
+  return surroundings;
 }
 
 host::ConnectionManager& ConnectionManagers::on(Lane lane) {
@@ -50,11 +47,11 @@ void ConnectionManagers::reset() {
 }
 
 Node::Node(const sc_core::sc_module_name& name, sim::Context& context,
-           const scenario::Scenario& scenario, NodeId node)
+           const scenario::Scenario& scenario, NodeId node, const scenario::Network& network)
     : sc_module(name),
       id(node),
       config(scenario.nodes.at(node.value)),
-      nim("nim", context, config.nim, surroundings_of(scenario, node)),
+      nim("nim", context, config.nim, surroundings_of(scenario, node, network)),
       dram("dram", context, config.dram),
       host("host", context, config.host, nim.control()),
       managers(host, node, config.cm),

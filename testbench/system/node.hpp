@@ -12,13 +12,16 @@
 #include "models/port/cable.hpp"
 #include "models/port/port.hpp"
 #include "nim/nim.hpp"
+#include "testbench/scenario/network.hpp"
 #include "testbench/scenario/scenario.hpp"
 #include "testbench/system/addresses.hpp"
 #include "testbench/system/data_check.hpp"
 
 namespace nim::system {
 
-[[nodiscard]] Surroundings surroundings_of(const scenario::Scenario& scenario, NodeId node);
+/// Without `network`, it serves for sizing buffers alone.
+[[nodiscard]] Surroundings surroundings_of(const scenario::Scenario& scenario, NodeId node,
+                                           const scenario::Network& network = {});
 
 /// The connection managers of one node, each started when a workload first asks for it.
 class ConnectionManagers {
@@ -55,7 +58,10 @@ class Node final : public sc_core::sc_module {
   DataCheck data_check;  ///< For its software to count in. The report has the sum.
 
   Node(const sc_core::sc_module_name& name, sim::Context& context,
-       const scenario::Scenario& scenario, NodeId node);
+       const scenario::Scenario& scenario, NodeId node)
+      : Node(name, context, scenario, node, scenario::network_of(scenario)) {}
+  Node(const sc_core::sc_module_name& name, sim::Context& context,
+       const scenario::Scenario& scenario, NodeId node, const scenario::Network& network);
 };
 
 /// Among nodes in rising order. Throws `std::out_of_range` if none has the number.

@@ -115,6 +115,9 @@ struct Frame {
 
   /// False if it is not ECN-capable. A copy of the frame keeps its bytes.
   bool mark_congestion();
+  void add_hop_record(const wire::HopRecord& hop);
+  /// Cuts off its payload. False, with nothing changed, if its headers are not whole.
+  bool trim();
 
   void leave(Stage stage, Time time) const {
     if (timeline) {

@@ -1,4 +1,4 @@
-// What a congested queue does to frames: ECN marks, and QCN's congestion notification message.
+// What a congested queue does to frames: ECN marks, telemetry, trimming, and QCN's message.
 #pragma once
 
 #include <cstddef>
@@ -12,6 +12,15 @@ namespace nim::wire {
 /// Sets ECN to "congestion" and mends the IPv4 checksum; the ICRC does not cover either. False,
 /// with nothing changed, if the frame is not IP or not ECN-capable.
 bool mark_congestion(std::span<std::uint8_t> frame);
+
+/// Does nothing to a frame with no room for it. With no slot left, it replaces the last record.
+void add_hop_record(std::span<std::uint8_t> frame, const HopRecord& hop);
+
+/// What trimming leaves: all headers, and 4 bytes for the ICRC. Zero unless `frame` has delivery
+/// headers, and holds all of its headers.
+[[nodiscard]] std::size_t trimmed_length(std::span<const std::uint8_t> frame);
+/// `kept` is the first `trimmed_length` bytes of a frame that had `length`.
+void finish_trimming(std::span<std::uint8_t> kept, std::size_t length);
 
 /// The fields of an 802.1Qau CNM that a congestion point chooses.
 struct Cnm {

@@ -23,6 +23,7 @@ struct SwitchHeaders {
   bool reliable = false;      ///< An RC packet, whose order a reorder engine can restore.
   bool acknowledges = false;  ///< An ACK, a NAK or a receipt.
   bool trimmable = false;     ///< A packet of selective repeat, and not yet trimmed.
+  bool trimmed = false;
   bool wants_record = false;  ///< A packet with room for telemetry, which is no echo.
 };
 

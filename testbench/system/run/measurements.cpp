@@ -314,6 +314,8 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
   report["totals"]["reorder_overflows"] = tree.total("overflows");
   report["totals"]["reorder_gap_timeouts"] = tree.total("gap_timeouts");
   report["totals"]["timeouts"] = tree.total("ack_timeouts");
+  report["totals"]["trims"] = tree.total("trims");
+  report["totals"]["probes"] = tree.total("roce_adp_retrans");
   report["totals"]["timeout_wait_ns"] = timeout_wait_ns;
   watch.report(end, stuck, report);
   Json utilisation = utilisation_table(loads);

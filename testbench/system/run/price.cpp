@@ -142,6 +142,7 @@ class Estimate {
     table["total_mm2"] = sum_of(table);
     table["logic_gates"] = static_cast<std::uint64_t>(std::round(gates));
     table["sram_bytes"] = sram.value;
+    table["qp_context_bytes"] = config_.nim.qp_context().value;
     table["sram_by_block_bytes"] = std::move(by_block);
     return table;
   }
@@ -178,8 +179,8 @@ class Estimate {
              {"nim.parser0", "nim.parser1"},
              true},
             {"buffer", nim.buffer.inventory(), {"nim.buffer"}},
-            {"reorder", nim.reorder.inventory(), {}},
-            {"rdma", nim.rdma.inventory(), pipelines},
+            {"reorder", nim.reorder_in_effect().inventory(), {}},
+            {"rdma", nim.rdma.inventory(nim.qp_context()), pipelines},
             {"egress", egress, {"nim.egress.port0", "nim.egress.port1"}, true},
             {"dma", nim.dma.inventory(around.pcie.tags), {"nim.dma.issue", "nim.dma.return_path"}}};
   }
@@ -260,7 +261,7 @@ class Estimate {
       case host_writes:
         return 2 * count("nim.dma.bytes_written");
       case qp_lookups:
-        return 2 * lookups("qp") * real(qp_context_size);
+        return 2 * lookups("qp") * real(config_.nim.qp_context());
       case region_lookups:
         return lookups("region") * real(region_entry_size);
       case translation_lookups:

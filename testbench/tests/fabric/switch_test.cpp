@@ -58,6 +58,20 @@ struct Star {
     }
   }
 
+  /// The same, of selective repeat and with room for telemetry, which makes 126 B of headers.
+  void send_selective(std::size_t from, std::size_t to, std::uint64_t count) {
+    const wire::Route route{.destination_mac = mac(to), .source_mac = mac(from), .dscp = 26};
+    const wire::TransportHeaders headers{.opcode = wire::Opcode::rc_write_middle,
+                                         .delivery = wire::DeliveryHeader{.selective = true},
+                                         .telemetry = wire::Telemetry{}};
+    for (std::uint64_t index = 0; index < count; ++index) {
+      Frame frame = make_roce_frame(route, headers, sim::Payload::described({1, 0_B}, 864_B));
+      frame.length = frame_size - 4_B;
+      const Time at = start + (slot * index);
+      senders[from].send({at, at + frame_time, std::move(frame)});
+    }
+  }
+
   /// A PFC frame for priority 3 that leaves the switch's MAC at `acts`.
   void pause(std::size_t from, Time acts, std::uint16_t quanta) {
     Frame frame{.length = 60_B, .stored = sim::Payload::allocate(60_B)};
@@ -69,6 +83,9 @@ struct Star {
 
   [[nodiscard]] Numbers sources_at(std::size_t node) const {
     return each(receivers[node].seen, [](const auto& seen) { return seen.frame.tag.source; });
+  }
+  [[nodiscard]] Numbers lengths_at(std::size_t node) const {
+    return each(receivers[node].seen, [](const auto& seen) { return seen.frame.length.value; });
   }
   [[nodiscard]] Numbers marks_at(std::size_t node) const {
     return each(receivers[node].seen,
@@ -115,6 +132,58 @@ TEST_P(SwitchTiming, TwoSendersTakeTurnsAndBuildAQueue) {
   // Six have come when two have left, and the last waits three slots.
   EXPECT_EQ(counter("fabric.switch0.port2.prio3_peak_bytes"), 4000);
   EXPECT_EQ(counter("fabric.switch0.port2.prio3_max_wait_ns"), 62);
+}
+
+TEST_P(SwitchTiming, ARecordTellsTheTimeTheWiresUseAndTheQueueLeftBehind) {
+  Star star(context, {}, 10_Gbps);
+  star.send_selective(0, 2, 3);
+  run_until(4_us);
+  const auto field = [&](auto member) {
+    return each(star.receivers[2].seen, [&](const auto& seen) {
+      return fields_of(seen).transport.telemetry.value_or(wire::Telemetry{}).hops[0].*member;
+    });
+  };
+  // At 10G each takes 816 ns, which is 51 units of queue. The first leaves before the others come.
+  EXPECT_EQ(field(&wire::HopRecord::time_ns), Numbers({767, 1583, 2399}));
+  EXPECT_EQ(field(&wire::HopRecord::busy_ns), Numbers({0, 816, 1632}));
+  EXPECT_EQ(field(&wire::HopRecord::queue), Numbers({0, 51, 0}));
+}
+
+TEST_P(SwitchTiming, WhatFindsALongQueueIsTrimmedAndGoesFirst) {
+  fabric::Settings settings;
+  settings.config.trimming = true;
+  settings.config.trim_queue = 1500_B;
+  Star star(context, settings, 10_Gbps);
+  star.send_selective(0, 2, 5);
+  star.send(1, 2, 1);
+  run_until(8_us);
+  // One is on the wire, and two are queued, one of them node 1's.
+  EXPECT_EQ(star.lengths_at(2), Numbers({996, 130, 130, 130, 996, 996}));
+  EXPECT_EQ(counter("fabric.switch0.port2.tx_trimmed"), 3);
+  EXPECT_EQ(counter("fabric.switch0.port2.tx_prio6_packets"), 3);
+  EXPECT_EQ(counter("fabric.switch0.port0.pfc_pauses"), 0);
+}
+
+TEST_P(SwitchTiming, AFloodOfTrimmedPacketsLeavesDataHalfOfThePort) {
+  fabric::Settings settings;
+  settings.config.trimming = true;
+  settings.config.trim_queue = 4000_B;
+  settings.config.max_frame = frame_size;
+  Star star(context, settings, 10_Gbps);
+  star.send_selective(0, 2, 2000);
+  run_until(40_us);
+  // Headers come at six times the port's rate. It has had time for 48 frames.
+  EXPECT_NEAR(static_cast<double>(counter("fabric.switch0.port2.tx_prio3_packets")), 24, 1);
+}
+
+TEST_P(SwitchTiming, AQueueLimitDropsWhatHasNoPfc) {
+  fabric::Settings settings;
+  settings.config.queue_limit = 2500_B;
+  Star star(context, settings, 10_Gbps, {});
+  star.send(0, 2, 5);
+  run_until(8_us);
+  EXPECT_EQ(star.receivers[2].seen.size(), 3);
+  EXPECT_EQ(counter("fabric.switch0.drops.queue_limit"), 2);
 }
 
 TEST_P(SwitchTiming, ASlowPortSendsAtItsOwnRate) {

@@ -18,6 +18,7 @@ using scenario::Scenario;
 constexpr std::uint64_t most_buffers = 1'000'000;
 /// Ethernet, IPv4, UDP, BTH, ICRC and FCS.
 constexpr Bytes send_headers = 62_B;
+constexpr Bytes send_offset = 4_B;
 
 /// Only for a warning. It leaves out a frame's few short packets.
 double wire_gbps_each(const Rig& rig) {
@@ -95,7 +96,8 @@ class Cameras final : public system::Startable {
                      .qps = streams,
                      .regions = streams + manager.regions,
                      .pages = (pages_for(shape.memory()) * streams) + manager.pages,
-                     .largest_frame = config_.mtu + send_headers});
+                     .largest_frame = config_.mtu + send_headers +
+                                      (scenario.is_selective() ? send_offset : 0_B)});
     }
     return all;
   }

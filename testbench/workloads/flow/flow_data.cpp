@@ -9,8 +9,9 @@ namespace {
 LandingOrder landing_order(const FlowSetup& setup) {
   const FlowConfig& config = setup.config;
   const system::QpRange& end = pulls(config.op) ? setup.requester : setup.responder;
-  return landing_order_of(config.is_reliable(),
-                          end.node.config.places_directly() && !is_send(config.op));
+  const scenario::NodeConfig& node = end.node.config;
+  return landing_order_of(config.is_reliable(), is_send(config.op) ? node.nim.rdma.is_selective()
+                                                                   : node.places_directly());
 }
 
 }  // namespace

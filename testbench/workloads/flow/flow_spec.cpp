@@ -17,8 +17,9 @@ using scenario::Site;
 
 constexpr std::uint64_t most_flows_per_node = 8192;
 
-Bytes largest_frame(const FlowConfig& flow) {
-  return flow.largest_frame(flow.op == WorkOpcode::write_immediate);
+Bytes largest_frame(const FlowConfig& flow, const scenario::Resources& resources) {
+  const Bytes plain = flow.largest_frame(flow.op == WorkOpcode::write_immediate);
+  return flow.is_reliable() ? resources.as_sent(plain) : plain;
 }
 
 void check_operation(const FlowConfig& flow, const Site& site) {
@@ -116,16 +117,18 @@ void check_working_set(const FlowConfig& flow, const Scenario& scenario, const S
     is_placed_directly = is_placed_directly || scenario.nodes[node].places_directly();
   }
   const bool may_land_out_of_turn =
-      is_placed_directly && (is_write(flow.op) || flow.op == WorkOpcode::read);
+      is_placed_directly && (is_write(flow.op) || flow.op == WorkOpcode::read ||
+                             (is_send(flow.op) && scenario.is_selective()));
   if (near.cycles() && (!flow.is_reliable() || may_land_out_of_turn)) {
     require(near.working_set_for(flow.depth), {"working_set", "size", "depth"},
-            "depth messages for each QP: on UC and UD, and with direct placement, messages that "
+            "depth messages for each QP: on UC and UD, and with direct placement or selective "
+            "repeat, messages that "
             "share a buffer could not be told apart");
   }
 }
 
 void reserve_end(const FlowConfig& flow, scenario::Resources& resources, const Site& site) {
-  resources.check_frame(largest_frame(flow), site);
+  resources.check_frame(largest_frame(flow, resources), site);
   const scenario::NodeConfig& node = resources.scenario.nodes[site.node];
   scenario::Resources::OfNode& load = resources.nodes[site.node];
   const std::uint32_t copies = site.node == flow.to ? flow.from.size() : 1;
@@ -215,7 +218,7 @@ void FlowSpec::check(const Scenario& scenario, const Site& site) const {
 }
 
 void FlowSpec::reserve(scenario::Resources& resources, const Site& site) const {
-  resources.check_paths(*this, largest_frame(config), site);
+  resources.check_paths(*this, largest_frame(config, resources), site);
   for (Site end = site; end.node < resources.nodes.size(); ++end.node) {
     if (end.node == config.to || config.from.contains(end.node)) {
       reserve_end(config, resources, end);
