@@ -25,9 +25,14 @@ inline constexpr std::size_t reth_bytes = 16;
 inline constexpr unsigned telemetry_flag = 0x80;
 inline constexpr unsigned selective_flag = 0x40;
 
+/// `bth` is whole, and may be all that was captured.
+[[nodiscard]] inline bool is_announced(std::span<const std::uint8_t> bth) {
+  return (bth[0] & opcode_mask) == opcode_bits && (bth[1] & 0x0FU) == version;
+}
+
+/// Their first byte is there too.
 [[nodiscard]] inline bool follows(std::span<const std::uint8_t> bth) {
-  return bth.size() > bth_bytes && (bth[0] & opcode_mask) == opcode_bits &&
-         (bth[1] & 0x0FU) == version;
+  return bth.size() > bth_bytes && is_announced(bth);
 }
 
 /// The opcode that it has in RC, or `Opcode::receipt`.

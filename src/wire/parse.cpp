@@ -268,7 +268,7 @@ class FrameParser {
     if (!captured(bth_bytes)) {
       return Defect::headers_not_captured;
     }
-    const bool has_delivery_headers = delivery::follows(stored_.subspan(offset_));
+    const bool has_delivery_headers = delivery::is_announced(stored_.subspan(offset_));
     FieldReader in = take(bth_bytes);
     const std::uint32_t opening = in.u32();
     const std::uint32_t destination = in.u32();
@@ -305,7 +305,10 @@ class FrameParser {
     if (plain != Opcode::receipt && !info(plain).defined()) {
       return Defect::reserved_opcode;
     }
-    const unsigned flags = stored_[offset_];
+    headers.opcode = plain;
+    const FrameKind whole = plain == Opcode::receipt ? FrameKind::receipt : FrameKind::roce;
+    frame_.kind = trimmed ? FrameKind::trimmed : whole;
+    const unsigned flags = captured(1) ? stored_[offset_] : 0;
     const std::size_t length = delivery::length_of(plain, (flags & delivery::selective_flag) != 0,
                                                    (flags & delivery::telemetry_flag) != 0);
     if (remaining() < length + icrc_bytes || (trimmed && delivery::has_receipt(plain))) {
@@ -314,13 +317,11 @@ class FrameParser {
     if (!captured(length)) {
       return Defect::headers_not_captured;
     }
-    headers.opcode = plain;
     delivery::read(take(length), headers);
     if (plain == Opcode::receipt) {
-      frame_.kind = FrameKind::receipt;
+      frame_.payload_offset = static_cast<std::uint32_t>(offset_);
       return remaining() == icrc_bytes ? Defect::none : Defect::bad_transport_length;
     }
-    frame_.kind = trimmed ? FrameKind::trimmed : FrameKind::roce;
     return extensions_and_payload(trimmed ? 0 : pad);
   }
 

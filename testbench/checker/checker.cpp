@@ -101,7 +101,7 @@ void Checker::on_sent(std::uint64_t time_ps, const wire::ParsedFrame& frame,
   Findings& findings = state_->findings;
   Packet packet(++state_->frames, time_ps, frame, bytes);
   packet.is_judged = is_judged;
-  const bool is_roce = frame.kind == wire::FrameKind::roce;
+  const bool is_roce = frame.names_qp();
   state_->roce_frames += is_roce ? 1 : 0;
   if (frame.defect == wire::Defect::headers_not_captured) {
     return;  // The observer's doing, not the sender's.
@@ -134,7 +134,7 @@ void Checker::on_delivered(std::uint64_t time_ps, const wire::ParsedFrame& frame
       state_->findings.idle_times.on_pause_delivered(time_ps, frame.pause,
                                                      state_->findings.options);
     }
-  } else if (frame.kind == wire::FrameKind::roce) {
+  } else if (frame.names_qp()) {
     const Packet packet(state_->frames, time_ps, frame);
     if ((packet.opcode->transport == wire::Transport::rc && !has_reserved_syndrome(packet)) ||
         packet.is(wire::Operation::cnp)) {

@@ -46,6 +46,9 @@ struct Endpoint {
   Msn first_msn;                                ///< What it reports before it completes a message.
   /// It may keep a request or response that comes early, and act on it once the gap is filled.
   bool reorders = false;
+  /// Before its ACK timeout it may resend its oldest and newest packets, or go back to a READ.
+  bool probes = false;
+  bool sprays = false;  ///< Each of its packets may have another UDP source port.
 
   std::optional<unsigned> retry_count;
   std::optional<unsigned> rnr_retry;  ///< 7 is unlimited.

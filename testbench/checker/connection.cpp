@@ -104,21 +104,42 @@ void Connection::dispatch(const Event& event, Findings& findings) {
   const bool is_response = packet.opcode->is_response();
   const std::size_t requester = is_response ? 1 - event.sender : event.sender;
   Flow& flow = ends_.at(requester).flow;
-  if (event.fate == Fate::delivered) {
-    deliver(packet, requester, findings);
-    return;
-  }
   if (event.fate == Fate::damaged) {
     flow.on_request_damaged(packet);
     return;
   }
-
   const FlowContext context = context_of(requester, findings);
-  End& sender = ends_.at(event.sender);
+  if (event.fate == Fate::delivered) {
+    if (delivery_.on_delivered(packet, event.sender, findings)) {
+      deliver(packet, requester, findings);
+    }
+    return;
+  }
+
   ++findings.frames_judged;
   ++findings.turn;
-  // Where a fabric sprays, the sender may be what spreads its packets.
-  if (!packet.is_inferred && sender.endpoint.is_seen_in_order) {
+  const DeliveryLayer::Passage passage = delivery_.on_sent(
+      packet, event.sender, is_response ? std::nullopt : std::optional(flow.heard()), findings);
+  if (passage == DeliveryLayer::Passage::whole) {
+    send(event, requester, findings);
+    return;
+  }
+  judge_partition(packet, findings);
+  if (passage == DeliveryLayer::Passage::resend) {
+    flow.on_resend(packet, context);
+  }
+}
+
+void Connection::send(const Event& event, std::size_t requester, Findings& findings) {
+  const Packet& packet = event.packet;
+  const bool is_response = packet.opcode->is_response();
+  Flow& flow = ends_.at(requester).flow;
+  const FlowContext context = context_of(requester, findings);
+  End& sender = ends_.at(event.sender);
+  // Where a fabric sprays, the sender may be what spreads its packets. A receipt has its peer's
+  // port.
+  if (!packet.is_inferred && sender.endpoint.is_seen_in_order && !sender.endpoint.sprays &&
+      !packet.headers.receipt) {
     judge_source_port(packet, sender.source_port, sender.port_change, findings);
   }
   if (!judge_transport(packet, findings)) {

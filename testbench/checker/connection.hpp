@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "testbench/checker/cnp_rules.hpp"
+#include "testbench/checker/delivery_layer.hpp"
 #include "testbench/checker/flow.hpp"
 
 namespace nim::checker {
@@ -47,6 +48,8 @@ class Connection {
   [[nodiscard]] FlowContext context_of(std::size_t requester, Findings& findings);
   void learn_mtu(const Packet& packet);
   void dispatch(const Event& event, Findings& findings);
+  /// These take what the delivery layer lets through.
+  void send(const Event& event, std::size_t requester, Findings& findings);
   void deliver(const Packet& packet, std::size_t requester, Findings& findings);
   /// These are false if it breaks their rule.
   bool judge_payload(const Packet& packet, Findings& findings) const;
@@ -55,6 +58,7 @@ class Connection {
   [[nodiscard]] bool is_in_partition(const Packet& packet) const;
 
   std::array<End, 2> ends_;
+  DeliveryLayer delivery_;
   std::uint64_t number_;
   std::optional<wire::Transport> transport_;
   std::optional<std::uint16_t> partition_key_;

@@ -48,6 +48,27 @@ std::optional<std::uint64_t> DataRules::oldest_open() const {
   return open_.empty() ? std::nullopt : std::optional(open_.begin()->second);
 }
 
+void DataRules::look_for_race(const Message& write, const FlowContext& flow) {
+  constexpr std::uint32_t atomic_bytes = 8;
+  constexpr std::size_t longest_search = 4096;
+  const wire::Reth& own = write.target;
+  const std::span<Message> open = flow.log.from(open_.empty() ? write.first : open_.begin()->first);
+  if (open.size() > longest_search) {
+    racing_ = write.first;
+    fetches_.clear();
+  }
+  for (const Message& earlier : open.first(open.size() > longest_search ? 0 : open.size() - 1)) {
+    const std::uint64_t begin = earlier.target.address;
+    const std::uint64_t end = begin + (earlier.is_atomic() ? atomic_bytes : earlier.target.length);
+    if (!earlier.is_read() &&
+        std::max(begin, own.address) < std::min(end, own.address + own.length)) {
+      racing_ = write.first;
+      fetches_.erase(earlier.first);
+    }
+  }
+  flow.findings.racing_writes += racing_ == write.first ? 1U : 0U;
+}
+
 // A connection's requests are carried out in the order in which they were first sent.
 void DataRules::carry_out(const Packet& packet, Position at, MemoryRecord& memory,
                           const FlowContext& flow) {
@@ -57,9 +78,13 @@ void DataRules::carry_out(const Packet& packet, Position at, MemoryRecord& memor
   const bool is_reliable = packet.opcode->transport == wire::Transport::rc;
   if (packet.is(Operation::write) && wire::info(message.first_opcode).reth) {
     const std::uint64_t offset = static_cast<std::uint64_t>(at - message.first) * flow.mtu;
+    if (packet.headers.is_selective() && at == message.first) {
+      look_for_race(message, flow);
+    }
     // Nothing shows whether one on UC arrives.
+    const bool lasts = is_reliable && racing_ != message.first;
     memory.write({message.target.address + offset, message.target.key, packet.payload},
-                 is_reliable ? packet.data : std::span<const std::uint8_t>{}, visit);
+                 lasts ? packet.data : std::span<const std::uint8_t>{}, visit);
   } else if (packet.is(Operation::write)) {
     memory.lose_track(visit.turn);
   } else {

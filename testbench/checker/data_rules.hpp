@@ -36,12 +36,15 @@ class DataRules {
   };
 
   void carry_out(const Packet& packet, Position at, MemoryRecord& memory, const FlowContext& flow);
+  /// Under selective repeat a WRITE may land before any unanswered change to the same bytes.
+  void look_for_race(const Message& write, const FlowContext& flow);
   [[nodiscard]] std::optional<std::uint64_t> oldest_open() const;
 
   std::vector<Digest> digests_;
   std::map<Position, Fetch> fetches_;
   /// The turns of the messages that change memory and are unanswered, by their first PSN.
   std::map<Position, std::uint64_t> open_;
+  std::optional<Position> racing_;  ///< The first PSN of the newest such WRITE.
 };
 
 }  // namespace nim::checker

@@ -39,7 +39,7 @@ void DeadlineRules::on_request_delivered(const Packet& packet, Position expected
   if (at == expected) {
     gap_.reset();  // `GapRules` sees to an answer that passes it with no NAK.
   }
-  const bool fetches = packet.is(wire::Operation::read_request) || packet.opcode->atomic_eth;
+  const bool fetches = packet.fetches();
   const bool is_repeated_fetch = fetches && at < expected;
   if (at < expected) {
     // The responder may start over from there, and give up the later data that it was sending.

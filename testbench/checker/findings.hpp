@@ -116,6 +116,8 @@ struct Findings {
   /// Responses to requests that were not seen, and to those that are forgotten.
   std::uint64_t answers_to_unseen = 0;
   std::uint64_t answers_to_forgotten = 0;
+  /// WRITEs of selective repeat that may have landed before an earlier change to the same bytes.
+  std::uint64_t racing_writes = 0;
 
   /// Counts the frames of connections, in the order in which they are judged.
   std::uint64_t turn = 0;

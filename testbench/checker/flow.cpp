@@ -22,6 +22,7 @@ void Flow::bridge_gap(const Packet& request, const FlowContext& flow) {
   }
   log.skip_to(end, request, flow.mtu);
   requests_.on_gap(flow);
+  placements_.on_gap(flow);
   if (flow.responder.memory) {
     flow.responder.memory->lose_track(flow.findings.turn);
   }
@@ -65,22 +66,43 @@ Sending Flow::on_request_sent(const Packet& packet, bool fits_mtu, const FlowCon
     if (flow.findings.judges_silence()) {
       retries_.on_request_sent(packet, sending, flow);
     }
-    if (sending.goes_back) {
+    if (sending.goes_back || sending.may_be_probe) {
       responses_.on_going_back(sending.at);
     }
   }
-  // A resend that was under way when its ACK came may read a buffer that software has taken back.
-  const bool is_released = sending.at < requests_.settled() &&
-                           (!flow.findings.at_tap() ||
-                            packet.time_ps <= settled_ps_ + flow.findings.options.device_delay_ps);
-  if (packet.opcode->transport == wire::Transport::rc && !packet.data.empty() && !is_released) {
-    data_.judge_payload(packet, sending, flow);
-  }
+  placements_.on_request_sent(packet, sending.at, flow);
+  judge_payload(packet, sending, flow);
   data_.on_request_sent(packet, sending, refusals_.refuses(sending.at), flow);
   if (flow.findings.covers()) {
     sampler_.on_request_sent(packet, sending, progress(), flow);
   }
   return sending;
+}
+
+void Flow::judge_payload(const Packet& request, const Sending& sending, const FlowContext& flow) {
+  // A resend that was under way when its ACK came may read a buffer that software has taken back.
+  const bool is_released = sending.at < requests_.settled() &&
+                           (!flow.findings.at_tap() ||
+                            request.time_ps <= settled_ps_ + flow.findings.options.device_delay_ps);
+  if (request.opcode->transport == wire::Transport::rc && !request.data.empty() && !is_released) {
+    data_.judge_payload(request, sending, flow);
+  }
+}
+
+void Flow::on_resend(const Packet& packet, const FlowContext& flow) {
+  const Position at = log.position_of(packet.psn);
+  if (log.find(at) == nullptr) {
+    return;
+  }
+  if (packet.opcode->is_response()) {
+    // Its data are fetched again, and may have changed.
+    judge_atomic_result(packet, *log.find(at), flow.findings);
+    data_.on_response_sent(packet, flow);
+    return;
+  }
+  judge_resent(packet, at, flow);
+  placements_.on_request_sent(packet, at, flow);
+  judge_payload(packet, {.at = at}, flow);
 }
 
 void Flow::on_request_delivered(const Packet& packet, const FlowContext& flow) {
@@ -91,7 +113,9 @@ void Flow::on_request_delivered(const Packet& packet, const FlowContext& flow) {
     deadlines_.on_request_delivered(packet, responses_.reachable(), requests_.settled(), flow);
   }
   responses_.on_request_delivered(packet, flow);
-  if (flow.findings.judges_silence()) {
+  // Under selective repeat, a receipt is all that an early request draws.
+  if (flow.findings.judges_silence() &&
+      (!packet.headers.is_selective() || log.position_of(packet.psn) < responses_.reachable())) {
     silence.on_request_delivered(packet, flow);
   }
 }

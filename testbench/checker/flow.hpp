@@ -7,6 +7,7 @@
 #include "testbench/checker/coverage_sampler.hpp"
 #include "testbench/checker/data_rules.hpp"
 #include "testbench/checker/deadline_rules.hpp"
+#include "testbench/checker/placement_rules.hpp"
 #include "testbench/checker/refusal_rules.hpp"
 #include "testbench/checker/responder_rules.hpp"
 #include "testbench/checker/retry_rules.hpp"
@@ -26,11 +27,16 @@ class Flow {
   void on_request_damaged(const Packet& packet);
   void on_response_sent(const Packet& packet, const FlowContext& flow);
   void on_response_delivered(const Packet& packet, const FlowContext& flow);
+  /// A request or response that the delivery layer sends again.
+  void on_resend(const Packet& packet, const FlowContext& flow);
   void finish(std::uint64_t now_ps, const FlowContext& flow);
 
   [[nodiscard]] std::uint64_t answered_frame() const { return responses_.answered_frame(); }
+  /// No delivered response acknowledges this PSN or a later one.
+  [[nodiscard]] Psn heard() const { return Psn{on_wire(requests_.heard())}; }
 
  private:
+  void judge_payload(const Packet& request, const Sending& sending, const FlowContext& flow);
   void judge_first_psn(const Packet& request, const FlowContext& flow);
   /// Takes the PSNs before a request for unseen, where a tap can have missed so many.
   void bridge_gap(const Packet& request, const FlowContext& flow);
@@ -39,6 +45,7 @@ class Flow {
   }
 
   RequesterRules requests_;
+  PlacementRules placements_;
   RetryRules retries_;
   ResponderRules responses_;
   RefusalRules refusals_;

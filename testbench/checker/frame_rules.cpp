@@ -2,6 +2,7 @@
 
 #include <boost/endian/conversion.hpp>
 
+#include "nim/wire/build.hpp"
 #include "testbench/checker/coverage_sampler.hpp"
 
 namespace nim::checker {
@@ -29,7 +30,11 @@ void judge_management(const Packet& packet, Findings& findings) {
 void report_defect(const Packet& packet, wire::Defect defect, Findings& findings) {
   constexpr unsigned ud_send_first = 0x60;
   const auto opcode = static_cast<unsigned>(packet.headers.opcode);
-  if (defect != wire::Defect::reserved_opcode) {
+  if (defect == wire::Defect::bad_transport_version && packet.headers.has_delivery_headers()) {
+    findings.add(packet, Rule::frame_defect,
+                 "{}: it has delivery headers, and a scoreboard takes only plain RoCEv2",
+                 name_of(defect));
+  } else if (defect != wire::Defect::reserved_opcode) {
     findings.add(packet, Rule::frame_defect, "{}", name_of(defect));
   } else if (opcode >= ud_send_first && packet.headers.opcode < wire::Opcode::ud_send_only) {
     findings.add(packet, Rule::ud_single_packet, "opcode {:#04x} is part of a message", opcode);
@@ -62,7 +67,10 @@ void judge_bytes(const Packet& packet, const wire::ParsedFrame& frame,
   constexpr std::size_t udp_header_bytes = 8;
   const auto is_set = [bytes](std::size_t at) { return at < bytes.size() && bytes[at] != 0; };
   const std::size_t payload_offset = frame.payload_offset;
-  const std::size_t bth_offset = payload_offset - packet.opcode->header_bytes;
+  const std::size_t bth_offset = payload_offset -
+                                 (wire::roce_header_length(frame.route, packet.headers) -
+                                  wire::roce_header_length(frame.route, packet.headers.opcode)) -
+                                 packet.opcode->header_bytes;
   if ((is_set(bth_offset - 2) || is_set(bth_offset - 1)) && bytes.size() >= bth_offset &&
       !is_right_or_offloaded(frame.route, bytes.subspan(bth_offset - udp_header_bytes))) {
     findings.add(packet, Rule::udp_checksum, "the UDP checksum is neither zero nor right");
@@ -135,7 +143,11 @@ bool judge_frame(const Packet& packet, const wire::ParsedFrame& frame,
   if (findings.covers()) {
     sample_frame(packet, frame, *findings.options.coverage);
   }
-  if (frame.kind != wire::FrameKind::roce) {
+  if (frame.kind == wire::FrameKind::trimmed) {
+    findings.add(packet, Rule::frame_defect, "it leaves its sender with the DSCP of a trimmed one");
+    return false;
+  }
+  if (!frame.names_qp()) {
     return false;
   }
   judge_bytes(packet, frame, bytes, findings);

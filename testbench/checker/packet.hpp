@@ -50,6 +50,7 @@ struct Packet : Culprit {
       : Culprit{number, at_ps, parsed.transport.destination_qp, parsed.transport.psn},
         headers(parsed.transport),
         opcode(&wire::info(headers.opcode)),
+        kind(parsed.kind),
         payload(parsed.payload_length),
         source_port(parsed.route.source_port),
         ecn(parsed.route.ecn),
@@ -59,6 +60,7 @@ struct Packet : Culprit {
 
   wire::TransportHeaders headers;
   const wire::OpcodeInfo* opcode;
+  wire::FrameKind kind;
   std::uint32_t payload;
   std::uint16_t source_port;
   wire::Ecn ecn;
@@ -72,9 +74,10 @@ struct Packet : Culprit {
   [[nodiscard]] bool needs_receive() const {
     return is(wire::Operation::send) ? opcode->first : opcode->immediate;
   }
-  [[nodiscard]] bool wants_answer() const {
-    return headers.ack_request || is(wire::Operation::read_request) || opcode->atomic_eth;
+  [[nodiscard]] bool fetches() const {
+    return is(wire::Operation::read_request) || opcode->atomic_eth;
   }
+  [[nodiscard]] bool wants_answer() const { return headers.ack_request || fetches(); }
   [[nodiscard]] bool is_nak() const { return opcode->aeth && !is_ack(headers.aeth.syndrome); }
   [[nodiscard]] bool is_fatal_nak() const {
     return is_nak() && headers.aeth.syndrome > wire::Syndrome::sequence_error;

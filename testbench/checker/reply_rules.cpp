@@ -36,6 +36,14 @@ void judge_read_size(const Packet& packet, Position left, const FlowContext& flo
   }
 }
 
+void judge_atomic_result(const Packet& packet, const Message& atomic, Findings& findings) {
+  const std::uint64_t result = packet.headers.atomic_original;
+  if (atomic.atomic_result && result != atomic.atomic_result) {
+    findings.add(packet, Rule::atomic_result_changed, "{:#x}, where it first returned {:#x}",
+                 result, *atomic.atomic_result);
+  }
+}
+
 void ReplyRules::on_duplicate_delivered(const Packet& request, Position at,
                                         const FlowContext& flow) {
   const Message* message = flow.log.find(at);
@@ -223,9 +231,8 @@ bool ReplyRules::on_atomic_ack(const Packet& packet, const Place& place, Message
       !excuse_repeat(packet, place, message, flow)) {
     flow.findings.add(packet, Rule::repeat_without_duplicate,
                       "no duplicate of this atomic was delivered and is unanswered");
-  } else if (message.atomic_result && result != message.atomic_result) {
-    flow.findings.add(packet, Rule::atomic_result_changed, "{:#x}, where it first returned {:#x}",
-                      result, *message.atomic_result);
+  } else {
+    judge_atomic_result(packet, message, flow.findings);
   }
   message.atomic_result = message.atomic_result.value_or(result);
   last_reply_ps_ = packet.time_ps;

@@ -17,6 +17,9 @@ void judge_read_size(const Packet& packet, Position left, const FlowContext& flo
 [[nodiscard]] bool is_answerable(const Packet& duplicate, Position at, const Message& original,
                                  std::uint32_t mtu);
 
+/// An atomic acknowledgement returns what the first for that atomic did.
+void judge_atomic_result(const Packet& packet, const Message& atomic, Findings& findings);
+
 class ReplyRules {
  public:
   struct Place {

@@ -89,6 +89,8 @@ void judge_resumed_read(const Packet& packet, Position at, const Message& read,
   }
 }
 
+}  // namespace
+
 void judge_resent(const Packet& packet, Position at, const FlowContext& flow) {
   const Message* message = flow.log.find(at);
   if (message == nullptr || message->is_partial) {
@@ -103,18 +105,24 @@ void judge_resent(const Packet& packet, Position at, const FlowContext& flow) {
   }
 }
 
-}  // namespace
-
 Sending RequesterRules::on_request_sent(const Packet& packet, const FlowContext& flow) {
   const Position at = flow.log.position_of(packet.headers.psn);
+  if (at >= first_ && probes_.takes(packet, at, {heard_, cursor_}, flow)) {
+    flow.log.went_back_turn = flow.findings.turn;
+    excess_.reset();
+    judge_resent(packet, at, flow);
+    return {.at = at, .may_be_probe = true};
+  }
   Sending sending{.at = at, .goes_back = at < cursor_, .is_new = at >= flow.log.next()};
-  if (at > cursor_) {
+  sending.may_be_probe = sending.goes_back && Probes::may_go_back(packet, at, flow);
+  if (at > cursor_ && !probes_.may_follow(at)) {
     judge_skip(packet, at, flow);
   } else if (sending.goes_back) {
     flow.log.went_back_turn = flow.findings.turn;
     excess_.reset();
     judge_going_back(packet, at, flow);
   }
+  probes_.settle();
   skip_.dispel_at(at);
   is_lossy_ |= packet.is_inferred;
   cursor_ = at + span_of(packet.headers, flow.mtu);
@@ -172,15 +180,17 @@ void RequesterRules::judge_going_back(const Packet& packet, Position to, const F
     }
   } else if (!flow.shows_reactions()) {
     return;
-  } else if (to > heard_ && (!flow.findings.may_miss() || causes_.has_cause_before(to))) {
+  } else if (to > heard_ && !probes_.may_follow(to) &&
+             (!flow.findings.may_miss() || causes_.has_cause_before(to))) {
     doubt_skip(flow.findings
                    .breach(packet, Rule::psn_skipped,
                            "goes back, but not to the unacknowledged PSN {}", on_wire(heard_))
                    .of(on_wire(heard_), on_wire(to)),
                heard_, flow.findings);
-  } else {
+  } else if (!Probes::may_go_back(packet, to, flow)) {
     // A NAK needs a later packet, or one that takes a receive.
-    const bool may_be_naked = to >= heard_ && (to + 1 < cursor_ || packet.needs_receive());
+    const bool may_be_naked =
+        to >= heard_ && (to + 1 < cursor_ || probes_.may_follow(to) || packet.needs_receive());
     causes_.on_going_back(packet, {to, passed_, may_be_naked}, flow);
   }
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "testbench/checker/credit_rules.hpp"
+#include "testbench/checker/probes.hpp"
 #include "testbench/checker/request_log.hpp"
 #include "testbench/checker/resend_causes.hpp"
 
@@ -15,7 +16,11 @@ struct Sending {
   bool goes_back = false;
   bool is_new = false;
   bool is_malformed = false;  ///< So that a responder must refuse it.
+  bool may_be_probe = false;  ///< If so, it needs no cause and uses up no retry.
 };
+
+/// Holds a request that was sent before to the log.
+void judge_resent(const Packet& packet, Position at, const FlowContext& flow);
 
 class RequesterRules {
  public:
@@ -27,6 +32,7 @@ class RequesterRules {
 
   /// The oldest PSN that the requester must still be waiting for.
   [[nodiscard]] Position settled() const { return settled_; }
+  [[nodiscard]] Position heard() const { return heard_; }
 
  private:
   void doubt_skip(Breach breach, Position due, Findings& findings);
@@ -40,6 +46,7 @@ class RequesterRules {
 
   CreditRules credits_;
   ResendCauses causes_;
+  Probes probes_;
   Position first_ = 0;
   Position cursor_ = 0;  ///< What follows the packet sent last.
   // Upper bounds on what the requester knows: it may lag, and it may drop a response.

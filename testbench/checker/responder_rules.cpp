@@ -1,5 +1,7 @@
 #include "testbench/checker/responder_rules.hpp"
 
+#include <utility>
+
 namespace nim::checker {
 namespace {
 
@@ -70,7 +72,7 @@ void ResponderRules::take_request(const Packet& packet, Position at, const FlowC
   if (at == reachable_) {
     gaps_.on_request_in_sequence(at, flow);
     reachable_ += span_of(packet.headers, flow.mtu);
-  } else if (packet.is(Operation::read_request) || packet.opcode->atomic_eth) {
+  } else if (packet.fetches()) {
     replies_.on_duplicate_delivered(packet, at, flow);
   } else if (packet.is(Operation::write) && !packet.headers.ack_request) {
     ++duplicates_not_to_ack_;
@@ -79,14 +81,25 @@ void ResponderRules::take_request(const Packet& packet, Position at, const FlowC
   }
 }
 
+bool ResponderRules::was_overtaken(const Packet& packet, Position at) {
+  const Position covered = packet.covered(at);
+  if (packet.headers.receipt) {
+    covered_with_receipt_ = covered;
+    return false;
+  }
+  return packet.is(Operation::ack) && covered >= std::exchange(covered_without_, covered) &&
+         covered_with_receipt_ >= covered;
+}
+
 bool ResponderRules::on_response_sent(const Packet& packet, const FlowContext& flow) {
   Findings& findings = flow.findings;
-  if (failed_ && flow.responder.is_seen_in_order) {
+  const Position at = flow.log.position_of(packet.headers.psn);
+  const bool is_in_order = !was_overtaken(packet, at) && flow.responder.is_seen_in_order;
+  if (failed_ && is_in_order) {
     findings.add(packet, Rule::response_after_fatal_nak, "{} from a QP in Error",
                  packet.opcode->name);
     return false;
   }
-  const Position at = flow.log.position_of(packet.headers.psn);
   const Syndrome syndrome = packet.headers.aeth.syndrome;
   const bool is_sequence_nak = packet.is(Operation::ack) && syndrome == Syndrome::sequence_error;
   if (const Position newest = is_sequence_nak ? reachable_ : reachable_ - 1; at > newest) {
@@ -113,7 +126,7 @@ bool ResponderRules::on_response_sent(const Packet& packet, const FlowContext& f
     failed_ = packet.is_fatal_nak();
     return false;
   }
-  if (!flow.responder.is_seen_in_order) {
+  if (!is_in_order) {
     judge_unordered(packet, at, flow);
   } else if (!packet.is(Operation::ack)) {
     judge_reply(packet, at, flow);

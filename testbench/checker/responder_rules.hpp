@@ -15,7 +15,7 @@ namespace nim::checker {
 class ResponderRules {
  public:
   void start(Position first) {
-    first_ = answered_ = reachable_ = first;
+    first_ = answered_ = reachable_ = covered_without_ = first;
     gaps_.start(first);
   }
   void on_request_delivered(const Packet& packet, const FlowContext& flow);
@@ -46,6 +46,8 @@ class ResponderRules {
   void judge_rnr_nak(const Packet& packet, Position at, const FlowContext& flow);
   void judge_fatal_nak(const Packet& packet, Position at, const FlowContext& flow);
   void judge_reply(const Packet& packet, Position at, const FlowContext& flow);
+  /// An ACK or NAK with a receipt has a priority of its own, so it may pass one that has none.
+  [[nodiscard]] bool was_overtaken(const Packet& packet, Position at);
   /// All that holds of a response whatever was sent before it.
   void judge_unordered(const Packet& packet, Position at, const FlowContext& flow);
   /// A response says that all before `position` is done. False if earlier ones said more.
@@ -66,6 +68,8 @@ class ResponderRules {
   Position reachable_ = 0;                 ///< One past the requests delivered in sequence.
   std::multimap<Position, Packet> early_;  ///< Beyond `reachable_`, if the responder reorders.
   std::optional<Acknowledge> last_ack_;
+  std::optional<Position> covered_with_receipt_;
+  Position covered_without_ = 0;
   std::uint64_t refused_turn_ = 0;
   std::uint64_t answered_frame_ = 0;
   std::uint64_t duplicates_to_ack_ = 0;

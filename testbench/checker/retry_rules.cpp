@@ -24,8 +24,11 @@ void RetryRules::on_request_sent(const Packet& packet, const Sending& sending,
     flow.findings.add(packet, Rule::request_after_fatal_nak, "frame {} ended the connection",
                       fatal_nak_->frame);
   }
-  // A damaged packet was never new, so its resend need not go back.
-  if (sending.goes_back || (loss_ && sending.at == loss_->at && !packet.is_inferred)) {
+  if (sending.may_be_probe) {
+    loss_ = loss_ && sending.at > loss_->at ? loss_ : std::nullopt;
+    timer_from_ps_ = packet.time_ps;
+  } else if (sending.goes_back || (loss_ && sending.at == loss_->at && !packet.is_inferred)) {
+    // A damaged packet was never new, so its resend need not go back.
     if (loss_ && loss_->nak) {
       judge_reaction(packet, *loss_, flow);
     } else if (flow.findings.on_bench() || (sending.at == settled_ && flow.shows_reactions())) {

@@ -77,6 +77,16 @@ enum class Rule : std::uint8_t {
   response_after_fatal_nak,
   response_on_uc,
   response_time,
+  // Delivery headers.
+  number_skipped,
+  number_reused,
+  behind_unsound,
+  window_exceeded,
+  resend_after_receipt,
+  write_placement,
+  send_placement,
+  receipt_echo,
+  receipt_overstated,
   // What only a test knows: its set-up, its work requests, their completions, and memory.
   unknown_connection,
   outer_header,

@@ -71,6 +71,34 @@ void add_ip_and_udp(Layout& layout, wire::IpVersion version) {
               {"udp.checksum", 16, Role::derived}});
 }
 
+void add_delivery(Layout& layout, const wire::TransportHeaders& headers) {
+  layout.add({{"delivery.flags", 8},
+              {"delivery.number", 24},
+              {"delivery.sent_ns", 32},
+              {"delivery.behind", 16},
+              {"delivery.receive", 16}},
+             headers.delivery.has_value());
+  layout.add({{"receipt.flags", 8},
+              {"receipt.number", 24},
+              {"receipt.sent_ns", 32},
+              {"receipt.entropy_count", 8},
+              {"receipt.cumulative", 24},
+              {"receipt.window", 16},
+              {"receipt.bitmap_offset", 16},
+              {"receipt.bitmap", 64},
+              {"receipt.lateness", 16},
+              {"receipt.reserved", 16},
+              {"receipt.entropies", 64}},
+             headers.receipt.has_value());
+  layout.add({{"telemetry.count", 8},
+              {"telemetry.reserved", 24},
+              {"telemetry.hops", 64 * wire::Telemetry::most_hops, Role::data}},
+             headers.telemetry.has_value());
+  layout.add(
+      {{"delivery.offset", 32}},
+      headers.is_selective() && wire::info(headers.opcode).operation == wire::Operation::send);
+}
+
 void add_transport(Layout& layout, const wire::ParsedFrame& parsed) {
   const wire::OpcodeInfo& has = wire::info(parsed.transport.opcode);
   layout.add({{"bth.opcode", 8},
@@ -86,8 +114,11 @@ void add_transport(Layout& layout, const wire::ParsedFrame& parsed) {
               {"bth.ack_request", 1},
               {"bth.reserved", 7},
               {"bth.psn", 24}});
+  add_delivery(layout, parsed.transport);
   layout.add({{"deth.queue_key", 32}, {"deth.reserved", 8}, {"deth.source_qp", 24}}, has.deth);
-  layout.add({{"reth.address", 64}, {"reth.key", 32}, {"reth.length", 32}}, has.reth);
+  layout.add(
+      {{"reth.address", 64}, {"reth.key", 32}, {"reth.length", 32}},
+      has.reth || (parsed.transport.is_selective() && has.operation == wire::Operation::write));
   layout.add({{"atomic.address", 64},
               {"atomic.key", 32},
               {"atomic.swap_or_add", 64},
@@ -131,7 +162,7 @@ Layout layout_of(FrameBytes frame) {
                  tag.has_value());
     }
     layout.add({{"eth.type", 16}});
-    if (parsed.kind == wire::FrameKind::roce) {
+    if (parsed.names_qp()) {
       add_ip_and_udp(layout, parsed.route.source_ip.version);
       add_transport(layout, parsed);
       rest = "eth.padding";

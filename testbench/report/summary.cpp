@@ -384,6 +384,12 @@ std::string replay_sections(const Place& replay) {
          (replay["lost"].is_positive() ? row("marked as lost", replay["lost"].text()) : "") +
          row("by kind", fmt::format("{} RoCEv2, {} pause, {} other", replay["roce_frames"].text(),
                                     replay["pause_frames"].text(), replay["other_frames"].text())) +
+         (replay["receipts"].is_positive() || replay["trimmed_frames"].is_positive()
+              ? row("delivery",
+                    fmt::format("{} receipts, {} trimmed, {} resent selectively",
+                                replay["receipts"].text(), replay["trimmed_frames"].text(),
+                                replay["selective_resends"].text()))
+              : "") +
          row("ICRC", fmt::format("{} good, {} bad, {} unchecked", replay["icrc_good"].text(),
                                  replay["icrc_bad"].text(), replay["icrc_unchecked"].text())) +
          count_section("Opcodes", replay["opcodes"]) + count_section("Drops", replay["drops"]) +

@@ -3,9 +3,10 @@
 namespace nim::system {
 
 void LinkWatch::watch(Node& node) {
-  if (node.config.nim.reorder.mode != ReorderMode::off) {
-    reordering_nodes_.insert(node.id);
-  }
+  const Config& nim = node.config.nim;
+  habits_[node.id] = {.reorders = nim.reorder_in_effect().mode != ReorderMode::off,
+                      .probes = nim.rdma.adapts(),
+                      .sprays = nim.multipath != rdma::Multipath::off};
   for (port::Port& port : node.ports) {
     port.sent.attach([this](const FrameTransfer& transfer) {
       const Frame& frame = transfer.frame;
@@ -68,7 +69,7 @@ void LinkWatch::apply(const Changed& changed) {
 void LinkWatch::announce(const Sent& sent) {
   const wire::Route& route = sent.frame.route;
   const auto found = ends_.find({route.source_ip.bytes, sent.qp});
-  if (sent.frame.kind != wire::FrameKind::roce || found == ends_.end() || found->second.announced) {
+  if (!sent.frame.names_qp() || found == ends_.end() || found->second.announced) {
     return;
   }
   const Connection& own = found->second.connection;
@@ -92,7 +93,10 @@ void LinkWatch::announce(const Sent& sent) {
     awaited_[peer_name] = sent.qp;
   }
   for (checker::Endpoint* const end : {&pairing.a, &pairing.b}) {
-    end->reorders = reordering_nodes_.contains(node_at(end->ip));
+    const Habits& habits = habits_[node_at(end->ip)];
+    end->reorders = habits.reorders;
+    end->probes = habits.probes;
+    end->sprays = habits.sprays;
   }
   checker_.connect(pairing);
 }

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <map>
-#include <set>
 #include <tuple>
 #include <variant>
 
@@ -38,6 +37,12 @@ class LinkWatch {
     host::QpChange change;
     Connection connection;
   };
+  /// What a node's settings allow all its QPs.
+  struct Habits {
+    bool reorders = false;
+    bool probes = false;
+    bool sprays = false;
+  };
   /// One end of a connection, from RTR on.
   struct End {
     Connection connection;
@@ -52,7 +57,7 @@ class LinkWatch {
   checker::Options options_;
   checker::Checker checker_;
   std::multimap<std::uint64_t, std::variant<Sent, wire::ParsedFrame, Changed>> events_;
-  std::set<NodeId> reordering_nodes_;
+  std::map<NodeId, Habits> habits_;
   std::map<QpName, End> ends_;
   std::map<std::tuple<NodeId, Qpn>, QpName> names_;
   std::map<QpName, Qpn> awaited_;  ///< Ends whose peer began before they were ready, and that peer.

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "nim/sim/messages.hpp"
+#include "nim/wire/delivery_text.hpp"
 
 // NOLINTBEGIN(readability-convert-member-functions-to-static): fmt's interface
 template <>
@@ -13,8 +14,13 @@ struct fmt::formatter<nim::wire::TransportHeaders> : fmt::formatter<fmt::string_
   auto format(const nim::wire::TransportHeaders& packet, fmt::format_context& out) const {
     const nim::wire::OpcodeInfo& opcode = nim::wire::info(packet.opcode);
     const nim::wire::Syndrome syndrome = packet.aeth.syndrome;
-    const auto end = fmt::format_to(out.out(), "{} to QP {} PSN {}", opcode.name,
-                                    packet.destination_qp.value, packet.psn.value());
+    if (packet.receipt && packet.opcode == nim::wire::Opcode::receipt) {
+      return fmt::format_to(out.out(), "RECEIPT to QP {}{}", packet.destination_qp.value,
+                            delivery_text(packet));
+    }
+    const auto end =
+        fmt::format_to(out.out(), "{} to QP {} PSN {}{}", opcode.name, packet.destination_qp.value,
+                       packet.psn.value(), delivery_text(packet));
     return !opcode.aeth || is_ack(syndrome)
                ? end
                : fmt::format_to(end, " ({}NAK {:#04x})", is_rnr_nak(syndrome) ? "RNR " : "",
@@ -23,11 +29,19 @@ struct fmt::formatter<nim::wire::TransportHeaders> : fmt::formatter<fmt::string_
 };
 
 template <>
+struct fmt::formatter<nim::wire::ParsedFrame> : fmt::formatter<fmt::string_view> {
+  auto format(const nim::wire::ParsedFrame& fields, fmt::format_context& out) const {
+    return fmt::format_to(out.out(), "{}{}", fields.transport,
+                          fields.kind == nim::wire::FrameKind::trimmed ? " (trimmed)" : "");
+  }
+};
+
+template <>
 struct fmt::formatter<nim::Frame> : fmt::formatter<fmt::string_view> {
   auto format(const nim::Frame& frame, fmt::format_context& out) const {
     const nim::wire::ParsedFrame fields = frame.headers();
     return fields.has_bth
-               ? fmt::format_to(out.out(), "{}", fields.transport)
+               ? fmt::format_to(out.out(), "{}", fields)
                : fmt::format_to(out.out(), "a frame of {} B", frame.length_with_fcs().value);
   }
 };
@@ -36,7 +50,7 @@ struct fmt::formatter<nim::Frame> : fmt::formatter<fmt::string_view> {
 template <std::derived_from<nim::Packet> Packet>
 struct fmt::formatter<Packet> : fmt::formatter<fmt::string_view> {
   auto format(const nim::Packet& packet, fmt::format_context& out) const {
-    return packet.parsed.has_bth ? fmt::format_to(out.out(), "{}", packet.parsed.transport)
+    return packet.parsed.has_bth ? fmt::format_to(out.out(), "{}", packet.parsed)
                                  : fmt::format_to(out.out(), "{}", packet.frame);
   }
 };

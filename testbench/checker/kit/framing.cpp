@@ -75,7 +75,13 @@ Octets build_frame(const wire::Route& route, const wire::TransportHeaders& heade
 
 wire::ParsedFrame parse(OctetView frame) {
   constexpr std::size_t longest_frame = 16384;
-  return wire::parse_frame(frame, frame.size(), longest_frame);
+  wire::ParsedFrame parsed = wire::parse_frame(frame, frame.size(), longest_frame);
+  // The kit is for RoCEv2 devices, to which the BTH before delivery headers is of a wrong version.
+  if (parsed.transport.has_delivery_headers()) {
+    parsed.kind = wire::FrameKind::roce;
+    parsed.defect = wire::Defect::bad_transport_version;
+  }
+  return parsed;
 }
 
 }  // namespace nim::checker::kit

@@ -47,6 +47,8 @@ void read_limits(Attributes& options, checker::Endpoint& device) {
   device.rnr_retry = options.number<unsigned>("rnr_retry", 7);
   device.max_rd_atomic = options.number<std::uint8_t>("max_rd_atomic");
   options.read("reorders", device.reorders);
+  options.read("probes", device.probes);
+  options.read("sprays", device.sprays);
 }
 
 wire::Operation operation_of(WorkOpcode opcode) {

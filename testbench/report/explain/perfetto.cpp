@@ -24,6 +24,9 @@ std::string_view kind_of(const Crossing& frame) {
   if (fields.kind == wire::FrameKind::cnm) {
     return "CNM";
   }
+  if (fields.kind == wire::FrameKind::receipt || fields.kind == wire::FrameKind::trimmed) {
+    return fields.kind == wire::FrameKind::receipt ? "receipt" : "trimmed";
+  }
   if (!fields.has_bth) {
     return "frame";
   }
@@ -38,6 +41,13 @@ std::string details_of(const Crossing& frame) {
   if (fields.has_bth) {
     text += fmt::format(R"(,"dest_qp":{},"psn":{})", fields.transport.destination_qp.value,
                         fields.transport.psn.value());
+  }
+  if (const std::optional<wire::DeliveryHeader>& header = fields.transport.delivery) {
+    text += fmt::format(R"(,"number":{},"resent":{})", header->number.value(), header->resent);
+  }
+  if (const std::optional<wire::Receipt>& receipt = fields.transport.receipt) {
+    text += fmt::format(R"(,"receipt_for":{},"cumulative":{},"bitmap":"{:#x}")",
+                        receipt->number.value(), receipt->cumulative.value(), receipt->bitmap);
   }
   if (fields.kind == wire::FrameKind::pause) {
     text += fmt::format(R"(,"stopped_priorities":{})", frame.fields.pause.stopped());

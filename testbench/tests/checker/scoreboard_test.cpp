@@ -587,8 +587,8 @@ TEST(Scoreboard, ASendNeedsAReceiveThatWasPosted) {
 TEST(Scoreboard, ReservedBitsAreZeroButForThoseThatDevicesUse) {
   for (const auto& [at, bits] : {std::pair(4U, 0xC0U), {8U, 0x40U}, {4U, 0x20U}, {8U, 0x01U}}) {
     Bench bench;
-    bench.alter_bytes = [at = at, bits = bits](Octets& frame) {
-      frame.at(42 + at) |= static_cast<std::uint8_t>(bits);
+    bench.alter_bytes = [place = at, set = bits](Octets& frame) {
+      frame.at(42 + place) |= static_cast<std::uint8_t>(set);
       wire::seal_roce_frame(frame, frame.size() - wire::icrc_bytes);
     };
     bench.send(request(Opcode::rc_send_only, 0), counting(8));

@@ -52,12 +52,13 @@ void check(const Frame& frame, std::size_t length) {
   const wire::ParsedFrame parsed = wire::parse_frame(frame, length, longest_frame);
   require(!name_of(parsed.defect).empty(), "a defect has a name");
   const wire::SwitchHeaders headers = wire::read_switch_headers(frame);
-  if (parsed.kind == wire::FrameKind::roce && parsed.defect == wire::Defect::none) {
+  if (parsed.names_qp() && parsed.defect == wire::Defect::none) {
     const std::size_t end = std::size_t{parsed.payload_offset} + parsed.payload_length;
     require(parsed.has_bth && parsed.payload_offset <= frame.size() && end + 4 <= length,
             "the payload and the ICRC lie within the frame");
-    require(frame.size() < length || parsed.icrc == wire::IcrcResult::good,
-            "a whole frame passes only with a good ICRC");
+    require(frame.size() < length || parsed.icrc == wire::IcrcResult::good ||
+                parsed.kind == wire::FrameKind::trimmed,
+            "a whole frame passes only with a good ICRC, or trimmed");
     require(headers.roce, "a switch takes for RoCE what the parser does");
     const auto payload = std::span{frame}.first(std::min(end, frame.size()));
     check_cm(Frame(payload.begin() + parsed.payload_offset, payload.end()));

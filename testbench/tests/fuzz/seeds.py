@@ -9,6 +9,7 @@ import hashlib
 import struct
 import sys
 import zlib
+from itertools import product
 from pathlib import Path
 from typing import Iterator
 
@@ -58,6 +59,18 @@ def files_of(link_type: int, record: bytes, order: str) -> Iterator[bytes]:
            + block(3, struct.pack(order + "I", size) + padded))
 
 
+def delivery_frames() -> Iterator[bytes]:
+    """Each opcode with delivery headers: selective or not, with telemetry or not, and trimmed."""
+    extensions = {0x00: 0, 0x06: 16, 0x07: 0, 0x0C: 16, 0x10: 4, 0x11: 4, 0x12: 12, 0x1C: 0}
+    for (opcode, size), flags, dscp in product(extensions.items(), (0, 0x40, 0xC0), (26, 49)):
+        size += 35 if opcode in (0x11, 0x1C) else 11
+        size += (44 if flags & 0x80 else 0) + ({0x00: 4, 0x07: 16}.get(opcode, 0) if flags else 0)
+        packet = struct.pack(">BBHIIB", 0xC0 | opcode, 0x41, 0xFFFF, 17, 5, flags) + bytes(size + 4)
+        ip = struct.pack(">BBH4xBB10x", 0x45, dscp << 2 | 2, 28 + len(packet), 64, 17)
+        udp = struct.pack(">3H2x", 0xC000, 4791, 8 + len(packet))
+        yield bytes(12) + b"\x08\0" + ip + udp + packet
+
+
 def control_packets() -> Iterator[bytes]:
     """NC-SI commands and responses without a checksum, bare and as mctp_fuzz.cpp takes packets."""
     for kind, payload in ((0x0A, b""), (0x18, b""), (0x8A, bytes(16)), (0x98, bytes(204))):
@@ -82,6 +95,8 @@ def main(folder: Path, captures: list[Path]) -> None:
             keep(folder / name, text.encode())
     for packets in control_packets():
         keep(folder / "mctp", packets)
+    for frame in delivery_frames():
+        keep(folder / "frame", frame)
     for capture in captures:
         content = capture.read_bytes()
         keep(folder / "capture", content)

@@ -65,8 +65,8 @@ Route example_route(IpVersion version) {
 Frame build(const Route& route, const TransportHeaders& transport,
             std::span<const std::uint8_t> payload) {
   // Not zeros: pooled buffers come back dirty, so every byte has to be written.
-  Frame frame(roce_frame_length(route, transport.opcode, payload.size()), 0xEE);
-  const std::size_t payload_offset = roce_header_length(route, transport.opcode);
+  Frame frame(roce_frame_length(route, transport, payload.size()), 0xEE);
+  const std::size_t payload_offset = roce_header_length(route, transport);
   write_roce_headers(frame, route, transport, payload.size());
   std::ranges::copy(payload, at(frame, payload_offset));
   seal_roce_frame(frame, payload_offset + payload.size());

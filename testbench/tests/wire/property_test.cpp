@@ -27,11 +27,13 @@ void randomise(std::span<std::uint8_t> bytes) { std::ranges::generate(bytes, any
 
 Route any_route() {
   const bool v4 = any<bool>();
-  Route route{.dscp = below<std::uint8_t>(64),
-              .ecn = below<Ecn>(4),
-              .hop_limit = any<std::uint8_t>(),
-              .flow_label = v4 ? 0 : below<std::uint32_t>(1U << 20U),
-              .source_port = any<std::uint16_t>()};
+  Route route{
+      .dscp = *rc::gen::distinctFrom(
+          rc::gen::resize(rc::kNominalSize, rc::gen::inRange<std::uint8_t>(0, 64)), trimmed_dscp),
+      .ecn = below<Ecn>(4),
+      .hop_limit = any<std::uint8_t>(),
+      .flow_label = v4 ? 0 : below<std::uint32_t>(1U << 20U),
+      .source_port = any<std::uint16_t>()};
   randomise(route.destination_mac);
   randomise(route.source_mac);
   for (IpAddress* address : {&route.source_ip, &route.destination_ip}) {
@@ -55,7 +57,7 @@ Opcode any_opcode() {
   return opcodes.at(below<std::size_t>(opcodes.size()));
 }
 
-TransportHeaders any_transport() {
+TransportHeaders any_plain_transport() {
   const auto u32 = any<std::uint32_t>;
   const auto u64 = any<std::uint64_t>;
   const auto qpn = [] { return Qpn{below<std::uint32_t>(1U << 24U)}; };
@@ -84,6 +86,63 @@ TransportHeaders any_transport() {
   };
 }
 
+Telemetry any_telemetry() {
+  Telemetry telemetry{.count = below<std::uint8_t>(6)};
+  for (HopRecord& hop : telemetry.hops) {
+    hop = {below<std::uint32_t>(1U << 20U), below<std::uint32_t>(1U << 20U), any<std::uint16_t>(),
+           any<std::uint8_t>()};
+  }
+  return telemetry;
+}
+
+Receipt any_receipt() {
+  const auto flag = any<bool>;
+  const auto u16 = any<std::uint16_t>;
+  const auto u32 = any<std::uint32_t>;
+  return {flag(),
+          flag(),
+          flag(),
+          flag(),
+          DeliveryNumber{u32()},
+          u32(),
+          DeliveryNumber{u32()},
+          u16(),
+          u16(),
+          any<std::uint64_t>(),
+          u16(),
+          below<std::uint8_t>(5),
+          {{{u16()}, {u16()}, {u16()}, {u16()}}}};
+}
+
+/// Half of those of RC have delivery headers.
+TransportHeaders any_transport() {
+  TransportHeaders transport = any_plain_transport();
+  const OpcodeInfo& has = info(transport.opcode);
+  if (has.transport != Transport::rc || any<bool>()) {
+    return transport;
+  }
+  const auto u16 = any<std::uint16_t>;
+  const auto u32 = any<std::uint32_t>;
+  transport.telemetry = any<bool>() ? std::optional(any_telemetry()) : std::nullopt;
+  if (has.operation == Operation::ack) {
+    transport.receipt = any_receipt();
+    if (any<bool>()) {
+      transport.opcode = Opcode::receipt;
+      transport.aeth = {};
+    }
+    return transport;
+  }
+  const bool selective = any<bool>();
+  transport.delivery = {selective,   any<bool>(),
+                        any<bool>(), DeliveryNumber{u32()},
+                        u32(),       u16(),
+                        u16(),       selective && has.operation == Operation::send ? u32() : 0};
+  if (selective && has.operation == Operation::write) {
+    transport.reth = {any<std::uint64_t>(), {u32()}, u32()};
+  }
+  return transport;
+}
+
 Frame any_payload(Opcode opcode) {
   return info(opcode).payload ? *rc::gen::arbitrary<Frame>() : Frame{};
 }
@@ -92,7 +151,7 @@ Frame any_payload(Opcode opcode) {
 Frame any_damaged_frame() {
   const TransportHeaders transport = any_transport();
   Frame frame = build(any_route(), transport, any_payload(transport.opcode));
-  const Frame steering = hex("00 01 08 11 2b 2c 3c 45 4f 60 81 88 ff");
+  const Frame steering = hex("00 01 08 11 2b 2c 3c 45 4f 60 81 88 c4 c6 dc ff");
   for (auto changes = below<int>(4); changes >= 0; --changes) {
     frame.at(12 + below<std::size_t>(48)) =
         any<bool>() ? any<std::uint8_t>() : steering.at(below<std::size_t>(steering.size()));
@@ -133,7 +192,7 @@ RC_GTEST_PROP(RandomFrames, ParseTheSameFromTheirHeadersAlone, ()) {
   const TransportHeaders transport = any_transport();
   const Frame payload = any_payload(transport.opcode);
   const Frame whole = build(route, transport, payload);
-  Frame headers(roce_header_length(route, transport.opcode));
+  Frame headers(roce_header_length(route, transport));
   write_roce_headers(headers, route, transport, payload.size());
 
   const ParsedFrame parsed = parse_frame(headers, whole.size(), jumbo_bytes);

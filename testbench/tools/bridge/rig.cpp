@@ -42,6 +42,9 @@ void require_fit_for_bridge(const scenario::Scenario& scenario, const std::strin
   refuse_if(scenario.sim.clocking != sim::Clocking::skip_idle, "sim.clocking");
   refuse_if(scenario.nodes.at(model).nim.ingress.forward != ingress::Forwarding::none,
             "nim.ingress.forward");
+  refuse_if(scenario.nodes.at(model).nim.tracks_delivery(),
+            "selective repeat, REPS, HPCC, TIMELY or NSCC, as a RoCEv2 peer cannot read their "
+            "delivery headers");
   for (const port::Fault& fault : scenario.faults) {
     refuse_if((fault.from != model && fault.from != peer) || fault.port.value_or(0) != 0,
               "the fault " + fault.name + ", which is not on port 0 of node 0 or 1");

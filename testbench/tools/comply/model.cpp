@@ -199,6 +199,12 @@ std::unique_ptr<Device> make_model(const scenario::Scenario& scenario) {
         "most; shorten link.length or the link's delays");
   }
   bridge::require_fit_for_bridge(scenario, "comply takes only hardware");
+  if (const Config& nim = scenario.nodes.at(0).nim;
+      nim.rdma.adaptive_retransmission || nim.multipath != rdma::Multipath::off) {
+    throw InputError(
+        "the cases hold a device to RoCEv2's own timer and one source port; remove "
+        "nim.rdma.adaptive_retransmission and nim.multipath");
+  }
   return std::make_unique<Model>(scenario);
 }
 

@@ -47,14 +47,17 @@ void DamageCensus::Tally::add(const FrameInfo& frame) {
 }
 
 void DamageCensus::add(const FrameInfo& frame, std::span<const std::uint8_t> bytes) {
-  if (frame.parsed.kind != wire::FrameKind::roce || !(frame.parsed.has_bth || frame.is_damaged) ||
-      frame.lost) {
+  if (!frame.parsed.names_qp() || !(frame.parsed.has_bth || frame.is_damaged) || frame.lost) {
     return;
   }
   Sender& sender = senders_[frame.parsed.route.source_ip.bytes];
   sender.all.add(frame);
   if (frame.parsed.has_bth) {
-    sender.by_opcode[frame.headers().opcode].add(frame);
+    // The parser leaves a damaged frame's opcode as it is on the wire.
+    constexpr unsigned delivery_bits = 0xC0;
+    const unsigned opcode = static_cast<unsigned>(frame.headers().opcode) |
+                            (frame.headers().has_delivery_headers() ? delivery_bits : 0);
+    sender.by_opcode[static_cast<wire::Opcode>(opcode)].add(frame);
   }
   sender.run = frame.is_damaged ? sender.run : Tally{};
   sender.run.add(frame);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "testbench/tools/replay/agreements.hpp"
+#include "testbench/tools/replay/echoes.hpp"
 #include "testbench/tools/replay/passes.hpp"
 #include "testbench/tools/replay/reuse.hpp"
 
@@ -37,6 +38,12 @@ void vote_on_partition(const FrameInfo& frame, std::uint16_t& key, std::uint64_t
   lead = seen == key ? lead + 1 : lead - 1;
 }
 
+void note_headers(const FrameInfo& frame, Connection& connection) {
+  connection.is_blind |= frame.is_cut_in_headers();
+  connection.is_tracked |= frame.headers().has_delivery_headers();
+  connection.probes |= frame.headers().is_selective();
+}
+
 /// A response that is no RC connection's may answer one on UC.
 bool may_answer_on_uc(const Connection& connection, const QpName& name, Position at,
                       Position reach) {
@@ -49,7 +56,12 @@ class Discovery {
   explicit Discovery(const FrameFeed& feed) : feed_(feed) {}
 
   void add(const StoredFrame& frame) {
-    if (!frame.is_sound_roce() && !frame.is_cut_in_headers()) {
+    if (frame.parsed.kind == wire::FrameKind::receipt) {
+      has_cut_receipts_ |= frame.is_cut_in_headers();
+      pair_by_echo(frame);
+    }
+    if (frame.parsed.kind != wire::FrameKind::roce ||
+        (!frame.is_sound_roce() && !frame.is_cut_in_headers())) {
       return;
     }
     const wire::Route& route = frame.parsed.route;
@@ -58,10 +70,14 @@ class Discovery {
     const QpName name{from, setup_.add_host(route.destination_ip, route.destination_mac),
                       frame.headers().destination_qp};
     const wire::OpcodeInfo& opcode = frame.opcode();
-    if (opcode.transport <= wire::Transport::uc && opcode.is_response()) {
+    if (frame.turn == Turn::past) {
+      expect_echo(frame, name);
+    } else if (opcode.transport <= wire::Transport::uc && opcode.is_response()) {
+      pair_by_echo(frame);
       on_response(frame, name);
     } else if (opcode.transport <= wire::Transport::uc) {
       on_request(frame, name);
+      expect_echo(frame, name);
     } else if (frame.is_sound_roce() && opcode.deth && frame.headers().destination_qp == Qpn{1}) {
       on_management(frame, name);
     } else if (frame.is_sound_roce() && opcode.deth) {
@@ -73,7 +89,9 @@ class Discovery {
     settle_claims();
     settle_mtus();
     for (std::size_t place = 0; place < streams_.size(); ++place) {
-      if (Connection& connection = setup_.connections[place]; !streams_[place].has_begun) {
+      Connection& connection = setup_.connections[place];
+      connection.is_blind |= has_cut_receipts_ && connection.is_tracked;
+      if (!streams_[place].has_begun) {
         connection.first_psn = streams_[place].first_seen + (Psn::modulus - 1);
       }
     }
@@ -91,6 +109,7 @@ class Discovery {
     bool has_begun = false;  ///< A message has, so that `first_psn` is set.
     bool has_progress = false;
     bool is_claimed = false;
+    bool is_echoed = false;
     Position reach = 0;  ///< Beyond any PSN that its requests may have taken.
     std::uint64_t messages = 0;
     std::optional<wire::TransportHeaders> last_read;
@@ -109,6 +128,27 @@ class Discovery {
     Msn last_msn;
     Psn last_psn;
   };
+
+  void expect_echo(const FrameInfo& request, const QpName& name) {
+    const auto place = request.is_request() ? current_.find(name) : current_.end();
+    if (place != current_.end() && !streams_[place->second].is_echoed) {
+      echoes_.expect(request, place->second);
+    }
+  }
+
+  // A receipt names the very packet that drew it, which is surer than any port or PSN.
+  void pair_by_echo(const FrameInfo& frame) {
+    const std::optional<std::size_t> place = echoes_.connection_of(frame);
+    const std::optional<QpName> name = setup_.name_in(frame);
+    if (place && name && !std::exchange(streams_[*place].is_echoed, true)) {
+      Claim& claim = claims_[*name];
+      claim.connection = place;
+      claim.is_tentative = false;
+      streams_[*place].is_claimed = true;
+      Connection& connection = setup_.connections[*place];
+      connection.requester_qp = connection.requester_qp.value_or(std::get<Qpn>(*name));
+    }
+  }
 
   void on_management(const StoredFrame& frame, const QpName& name) {
     const Agreements::News news = agreements_.add(frame, name);
@@ -199,7 +239,7 @@ class Discovery {
     stream.history.on_request(frame);
     vote_on_partition(frame, connection.partition_key, stream.partition_lead);
     const wire::TransportHeaders& request = frame.headers();
-    connection.is_blind |= frame.is_cut_in_headers();
+    note_headers(frame, connection);
     vote_by_size(frame, stream.sizes);
     stream.largest_payload = std::max(stream.largest_payload, {frame.parsed.payload_length});
     stream.messages += frame.opcode().last ? 1U : 0U;
@@ -259,7 +299,7 @@ class Discovery {
         connection.start_frame = std::min(connection.start_frame, frame.number);
       }
       vote_on_partition(frame, connection.partition_key, stream.partition_lead);
-      connection.is_blind |= frame.is_cut_in_headers();
+      note_headers(frame, connection);
       stream.has_progress |=
           connection.position_of(frame.headers().psn, stream.reach) >= (frame.is_nak() ? 1 : 0);
     }
@@ -394,6 +434,8 @@ class Discovery {
   std::map<std::tuple<std::size_t, std::size_t, std::uint16_t>, std::deque<std::size_t>> by_port_;
   std::map<std::pair<std::size_t, std::size_t>, std::deque<std::size_t>> by_hosts_;
   Agreements agreements_;
+  Echoes echoes_;
+  bool has_cut_receipts_ = false;
 };
 
 }  // namespace

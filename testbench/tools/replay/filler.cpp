@@ -1,5 +1,6 @@
 #include "testbench/tools/replay/filler.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include "nim/wire/build.hpp"
@@ -9,26 +10,44 @@ namespace {
 
 using wire::Operation;
 
-StoredFrame frame_like(const FrameInfo& model, wire::Opcode opcode, Psn psn, Bytes payload,
-                       bool asks) {
+/// Where `data` is shorter than `payload`, the frame is as if cut off behind its headers.
+StoredFrame rebuilt(const FrameInfo& model, const wire::TransportHeaders& headers, Bytes payload,
+                    std::span<const std::uint8_t> data) {
   const wire::Route& route = model.parsed.route;
-  std::vector<std::uint8_t> bytes(wire::roce_frame_length(route, opcode, payload.value));
-  wire::write_roce_headers(bytes, route,
-                           {.opcode = opcode,
-                            .ack_request = asks,
-                            .partition_key = model.headers().partition_key,
-                            .destination_qp = model.headers().destination_qp,
-                            .psn = psn},
-                           payload.value);
-  wire::seal_roce_frame(bytes, wire::roce_header_length(route, opcode) + payload.value);
+  const std::size_t length = wire::roce_frame_length(route, headers.opcode, payload.value);
+  const std::size_t offset = wire::roce_header_length(route, headers.opcode);
+  std::vector<std::uint8_t> bytes(length);
+  wire::write_roce_headers(bytes, route, headers, payload.value);
+  std::ranges::copy(data, std::span(bytes).subspan(offset).begin());
+  wire::seal_roce_frame(bytes, offset + payload.value);
+  bytes.resize(data.size() < payload.value ? offset : length);
   return {{.number = model.number,
            .time = model.time,
-           .length = {bytes.size()},
-           .parsed = wire::parse_frame(bytes, bytes.size(), bytes.size())},
+           .length = {length},
+           .parsed = wire::parse_frame(bytes, length, length)},
           sim::Payload::copy_of(bytes)};
 }
 
+StoredFrame frame_like(const FrameInfo& model, wire::Opcode opcode, Psn psn, Bytes payload,
+                       bool asks) {
+  return rebuilt(model,
+                 {.opcode = opcode,
+                  .ack_request = asks,
+                  .partition_key = model.headers().partition_key,
+                  .destination_qp = model.headers().destination_qp,
+                  .psn = psn},
+                 payload, std::vector<std::uint8_t>(payload.value));
+}
+
 }  // namespace
+
+StoredFrame without_delivery_headers(const StoredFrame& request) {
+  wire::TransportHeaders headers = request.headers();
+  headers.delivery.reset();
+  headers.telemetry.reset();
+  return rebuilt(request, headers, {request.parsed.payload_length},
+                 request.payload_in(request.stored.bytes()));
+}
 
 bool Filler::lead_up_to(const Sighting& request, const Connection& connection, const Send& send) {
   const FrameInfo& frame = *request.frame;

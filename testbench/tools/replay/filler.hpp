@@ -27,4 +27,7 @@ class Filler {
   bool has_filled_ = false;
 };
 
+/// The request as plain RoCEv2.
+[[nodiscard]] StoredFrame without_delivery_headers(const StoredFrame& request);
+
 }  // namespace nim::replay

@@ -8,6 +8,9 @@
 namespace nim::replay {
 
 std::string name_of(wire::Opcode opcode) {
+  if (opcode == wire::Opcode::receipt) {
+    return "RECEIPT";
+  }
   const wire::OpcodeInfo& info = wire::info(opcode);
   return info.defined() ? std::string(info.name)
                         : fmt::format("0x{:02X}", static_cast<unsigned>(opcode));
@@ -16,7 +19,7 @@ std::string name_of(wire::Opcode opcode) {
 void FrameCounts::add(const FrameInfo& frame, const capture::CapturedFrame& captured) {
   const wire::ParsedFrame& parsed = frame.parsed;
   ++frames;
-  has_roce |= parsed.kind == wire::FrameKind::roce;
+  has_roce |= parsed.names_qp();
   if (!has_roce) {
     ++protocols[parsed.defect == wire::Defect::headers_not_captured
                     ? "cut off in their headers by the snap length"
@@ -40,14 +43,22 @@ void FrameCounts::add(const FrameInfo& frame, const capture::CapturedFrame& capt
   if (parsed.defect == wire::Defect::bad_icrc && first_with_bad_icrc == 0) {
     first_with_bad_icrc = frame.number;
   }
-  if (parsed.kind != wire::FrameKind::roce) {
+  if (!parsed.names_qp()) {
     ++(parsed.kind == wire::FrameKind::pause ? pause_frames : other_frames);
     return;
   }
   ++roce_frames;
+  const bool is_trimmed = parsed.kind == wire::FrameKind::trimmed;
+  const std::optional<wire::Receipt>& receipt = parsed.transport.receipt;
+  receipts += receipt ? 1U : 0U;
+  shows_disorder |=
+      frame.is_resend() || (receipt && (receipt->bitmap != 0 || receipt->lateness > 0));
+  trimmed_frames += is_trimmed ? 1U : 0U;
+  selective_resends += frame.is_resend() ? 1U : 0U;
   checksums_offloaded += frame.has_offloaded_checksum ? 1U : 0U;
   ++icrc.at(static_cast<std::size_t>(parsed.icrc));
-  opcodes.at(static_cast<std::size_t>(parsed.transport.opcode)) += parsed.has_bth ? 1U : 0U;
+  opcodes.at(static_cast<std::size_t>(parsed.transport.opcode)) +=
+      parsed.has_bth && !is_trimmed ? 1U : 0U;
 }
 
 std::string FrameCounts::other_contents() const {
@@ -65,6 +76,9 @@ nlohmann::ordered_json FrameCounts::counts() const {
   nlohmann::ordered_json counts{{"frames", frames},
                                 {"lost", lost},
                                 {"roce_frames", roce_frames},
+                                {"receipts", receipts},
+                                {"trimmed_frames", trimmed_frames},
+                                {"selective_resends", selective_resends},
                                 {"icrc_good", with(wire::IcrcResult::good)},
                                 {"icrc_bad", with(wire::IcrcResult::bad)},
                                 {"icrc_unchecked", with(wire::IcrcResult::unchecked)},

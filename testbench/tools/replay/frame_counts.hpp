@@ -17,6 +17,9 @@ struct FrameCounts {
   std::uint64_t frames = 0;
   std::uint64_t lost = 0;
   std::uint64_t roce_frames = 0;
+  std::uint64_t receipts = 0;  ///< Alone, or with an ACK or NAK.
+  std::uint64_t trimmed_frames = 0;
+  std::uint64_t selective_resends = 0;
   std::uint64_t pause_frames = 0;
   std::uint64_t other_frames = 0;
   std::uint64_t datagrams = 0;
@@ -26,6 +29,7 @@ struct FrameCounts {
   std::vector<FrameNumber> lost_non_roce;  ///< Named by `--lost`, but not RoCEv2.
   std::optional<std::string> truncation;   ///< The warning, if the capture is cut off.
   bool has_roce = false;
+  bool shows_disorder = false;  ///< A selective resend, or a receipt for what came early or late.
   std::array<std::uint64_t, 3> icrc{};
   std::array<std::uint64_t, 256> opcodes{};
   std::array<std::uint64_t, wire::defect_count> defects{};

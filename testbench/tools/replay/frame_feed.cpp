@@ -123,7 +123,7 @@ bool FrameFeed::read() {
     settings_.on_read(*frame, *captured);
   }
   const wire::ParsedFrame& parsed = frame->parsed;
-  if (parsed.kind != wire::FrameKind::roce && parsed.kind != wire::FrameKind::pause) {
+  if (!parsed.names_qp() && parsed.kind != wire::FrameKind::pause) {
     return true;
   }
   bytes = bytes.first(std::min(bytes.size(), frame->length.value));
@@ -136,18 +136,32 @@ bool FrameFeed::read() {
     --place;
   }
   ahead_.insert(place, frame);
+  bytes_ahead_ += frame->length;
+  order_.admit(frame);
   return true;
 }
 
+bool FrameFeed::has_read_enough() const {
+  // As far as a resend may lie behind the gap that it fills.
+  constexpr std::size_t most_frames = 1U << 15U;
+  constexpr Bytes most_bytes = 48_MiB;
+  return order_.is_in_use() ? ahead_.size() > most_frames || bytes_ahead_ > most_bytes
+                            : ahead_.size() > settings_.depth;
+}
+
 sim::Ref<StoredFrame> FrameFeed::next() {
-  while (!has_ended_ && ahead_.size() <= settings_.depth) {
+  while (!has_ended_ && !has_read_enough()) {
     has_ended_ = !read();
   }
   if (ahead_.empty()) {
     return {};
   }
+  if (order_.is_in_use()) {
+    order_.arrange(ahead_);
+  }
   sim::Ref<StoredFrame> frame = std::move(ahead_.front());
   ahead_.pop_front();
+  bytes_ahead_ -= frame->turn == Turn::stands_in ? 0_B : frame->length;
   frame->time = latest_ = std::max(latest_, frame->time);
   return frame;
 }

@@ -20,15 +20,15 @@ constexpr std::uint64_t timeout_ps(std::uint32_t code) {
 constexpr std::uint64_t vendors_least_timeout_ps = timeout_ps(16);
 
 /// RD, XRC and the manufacturers' own: legal, but not modelled.
-bool is_foreign(wire::Opcode opcode) {
-  const unsigned transport = static_cast<unsigned>(opcode) >> 5U;
-  return transport == 2 || transport >= 5;
+bool is_foreign(const FrameInfo& frame) {
+  const unsigned transport = static_cast<unsigned>(frame.headers().opcode) >> 5U;
+  return (transport == 2 || transport >= 5) && frame.parsed.kind == wire::FrameKind::roce;
 }
 
 /// Its sender made it so; it was not damaged on the way or cut by the capture.
 bool is_malformed(const FrameInfo& frame) {
   return frame.parsed.defect > wire::Defect::headers_not_captured && !frame.is_damaged &&
-         !is_foreign(frame.headers().opcode);
+         !is_foreign(frame);
 }
 
 void report_stray(const checker::Packet& packet, const QpName& name, const Connection& connection,
@@ -94,13 +94,17 @@ checker::Connection& Judge::rules_of(std::size_t place) {
          .qp = seen.requester_qp.value_or(Qpn{}),
          .first_psn = seen.first_psn,
          .reorders = true,
+         .probes = seen.probes,
+         .sprays = seen.sprays || seen.is_tracked,
          .least_timeout_ps = seen.timeout_is_exact ? 0 : vendors_least_timeout_ps,
          .memory = memories_[seen.requester],
          .is_seen_in_order = seen.requests_in_order},
       .b{.ip = seen.route.destination_ip,
          .qp = seen.responder_qp,
          .first_msn = seen.first_msn.value_or(Msn{}),
-         .reorders = responders_reorder_.value_or(!seen.requests_in_order),
+         .reorders = seen.is_tracked ||
+                     responders_reorder_.value_or(!seen.requests_in_order || seen.probes),
+         .sprays = seen.sprays || seen.is_tracked,
          .regions = regions_[seen.responder],
          .memory = memories_[seen.responder],
          .knows_first_msn = seen.first_msn.has_value(),
@@ -129,7 +133,8 @@ checker::Connection& Judge::rules_of(std::size_t place) {
 void Judge::add(const Sighting& seen) {
   const StoredFrame& frame = *seen.frame;
   now_ = std::max(now_, seen.time);
-  checker::Packet packet(frame.number, seen.time.value, frame.parsed, frame.stored.bytes());
+  checker::Packet packet(frame.turn == Turn::stands_in ? frame.copy_of : frame.number,
+                         seen.time.value, frame.parsed, frame.stored.bytes());
   if (frame.parsed.kind == wire::FrameKind::pause) {
     if (!frame.lost && frame.parsed.defect == wire::Defect::none) {
       static_cast<void>(checker::judge_frame(packet, frame.parsed, {}, findings_));
@@ -138,13 +143,18 @@ void Judge::add(const Sighting& seen) {
     return;
   }
   packet.is_inferred = seen.is_inferred;
-  if (seen.is_sent && !seen.is_inferred && !frame.is_damaged) {
+  // A switch has given a trimmed frame its priority.
+  if (seen.is_sent && !seen.is_inferred && !frame.is_damaged && frame.turn != Turn::stands_in &&
+      frame.parsed.kind != wire::FrameKind::trimmed) {
     pauses_.on_sent(packet, packet.time_ps, frame.parsed.route, findings_);
   }
   if (seen.connection) {
     follow(seen, *seen.connection, packet);
-  } else {
-    judge_loose(frame, packet);
+  } else if (frame.turn != Turn::stands_in) {
+    follow_beneath(seen, packet);
+    if (!seen.is_of_followed) {
+      judge_loose(frame, packet);
+    }
   }
   if (++frames_ % 1024 == 0) {
     bound_memory();
@@ -155,7 +165,13 @@ void Judge::follow(const Sighting& seen, std::size_t place, checker::Packet pack
   const StoredFrame& frame = *seen.frame;
   const bool is_response = frame.is_response();
   const auto sender = static_cast<std::uint8_t>(is_response ? 1 : 0);
-  tally_.responses_compared += is_response ? 1U : 0U;
+  tally_.responses_compared += is_response && frame.turn == Turn::own ? 1U : 0U;
+  if (seen.has_later_number) {
+    packet.headers.delivery.reset();
+  }
+  if (seen.is_inferred && is_response) {
+    packet.data = {};  // They were fetched later.
+  }
   if (seen.is_sent && !seen.is_inferred &&
       !checker::judge_frame(packet, frame.parsed, frame.stored.bytes(), findings_)) {
     return;
@@ -183,12 +199,40 @@ void Judge::follow(const Sighting& seen, std::size_t place, checker::Packet pack
   }
 }
 
+void Judge::follow_beneath(const Sighting& seen, checker::Packet packet) {
+  const StoredFrame& frame = *seen.frame;
+  const std::optional<wire::Receipt>& receipt = frame.headers().receipt;
+  const bool is_trimmed = frame.parsed.kind == wire::FrameKind::trimmed;
+  if (frame.parsed.defect != wire::Defect::none ||
+      !(receipt || is_trimmed || seen.is_of_followed)) {
+    return;
+  }
+  const bool is_from_responder = frame.is_from_responder();
+  const auto place =
+      is_from_responder ? directory_.to_requester(frame) : directory_.to_responder(frame);
+  if (!place || setup_.connections[*place].is_blind) {
+    return;
+  }
+  tally_.responses_compared += frame.is_response() && !receipt ? 1U : 0U;
+  // The receipt of an ACK that is not followed counts all the same.
+  packet.kind = receipt ? wire::FrameKind::receipt : packet.kind;
+  const auto sender = static_cast<std::uint8_t>(is_from_responder ? 1 : 0);
+  const bool is_sent = !is_trimmed && (receipt || frame.is_resend());
+  if (is_sent && (frame.headers().opcode == wire::Opcode::rc_ack ||
+                  checker::judge_frame(packet, frame.parsed, frame.stored.bytes(), findings_))) {
+    rules_of(*place).observe({packet, sender, Fate::sent}, findings_);
+  }
+  if (!frame.lost) {
+    rules_of(*place).observe({packet, sender, Fate::delivered}, findings_);
+  }
+}
+
 void Judge::judge_loose(const StoredFrame& frame, const checker::Packet& packet) {
   findings_.connection = 0;
   if (frame.is_sound_roce() || is_malformed(frame)) {
     static_cast<void>(checker::judge_frame(packet, frame.parsed, frame.stored.bytes(), findings_));
   }
-  if (!frame.parsed.has_bth) {
+  if (!frame.parsed.has_bth || frame.parsed.kind != wire::FrameKind::roce) {
     return;
   }
   if (frame.opcode().defined() && frame.opcode().is_response()) {
@@ -199,7 +243,7 @@ void Judge::judge_loose(const StoredFrame& frame, const checker::Packet& packet)
                  frame.is_damaged_request() ? directory_.find_or_next(frame) : std::nullopt;
              place && !frame.lost) {
     rules_of(*place).observe({packet, 0, Fate::damaged}, findings_);
-  } else if (is_foreign(frame.headers().opcode) && !frame.is_damaged &&
+  } else if (is_foreign(frame) && !frame.is_damaged &&
              (directory_.to_requester(frame) || directory_.to_responder(frame))) {
     findings_.add(packet, Rule::transport_changed, "opcode {:#04x} on an RC or UC connection",
                   static_cast<unsigned>(frame.headers().opcode));

@@ -36,6 +36,8 @@ class Judge {
 
   [[nodiscard]] checker::Connection& rules_of(std::size_t place);
   void follow(const Sighting& seen, std::size_t place, checker::Packet packet);
+  /// What is for the delivery layer alone, or only arrives: a receipt, a trimmed frame, a copy.
+  void follow_beneath(const Sighting& seen, checker::Packet packet);
   /// A frame of no connection that is followed.
   void judge_loose(const StoredFrame& frame, const checker::Packet& packet);
   void judge_loose_response(const FrameInfo& frame, const checker::Packet& packet);

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "nim/wire/delivery_text.hpp"
 #include "testbench/tools/replay/frame_counts.hpp"
 
 namespace nim::replay {
@@ -42,7 +43,7 @@ std::string rung_text(const FrameInfo& frame) {
   }
   std::string text =
       frame.is_nak() ? checker::to_text(headers.aeth.syndrome) : name_of(headers.opcode);
-  if (headers.opcode != wire::Opcode::cnp) {
+  if (headers.opcode != wire::Opcode::cnp && headers.opcode != wire::Opcode::receipt) {
     text += fmt::format(" PSN {}", headers.psn.value());
   }
   if (frame.parsed.defect != wire::Defect::none) {
@@ -51,10 +52,13 @@ std::string rung_text(const FrameInfo& frame) {
   text += frame.opcode().aeth ? fmt::format(" MSN {}", headers.aeth.msn.value()) : "";
   if (headers.opcode == wire::Opcode::rc_read_request) {
     text += fmt::format(" for {} B", headers.reth.length);
+  } else if (frame.parsed.kind == wire::FrameKind::trimmed) {
+    text += " trimmed";
   } else if (frame.opcode().payload) {
     text += fmt::format(" {} B", frame.parsed.payload_length);
   }
-  return text + (headers.ack_request ? " AckReq" : "") + (frame.lost ? " (lost)" : "");
+  return text + (headers.ack_request ? " AckReq" : "") + delivery_text(headers) +
+         (frame.lost ? " (lost)" : "");
 }
 
 /// The view from one frame. The requester stands on the left.
@@ -62,7 +66,7 @@ class Ladder {
  public:
   Ladder(const FrameInfo& centre, const ConnectionIndex& directory)
       : centre_(centre), directory_(directory), left_(centre.parsed.route) {
-    if (centre.opcode().is_response()) {
+    if (centre.is_from_responder()) {
       std::swap(left_.source_ip, left_.destination_ip);
       std::swap(left_.source_mac, left_.destination_mac);
     }
@@ -70,13 +74,17 @@ class Ladder {
 
   [[nodiscard]] bool shows(const FrameInfo& frame) const {
     const wire::Route& route = frame.parsed.route;
+    if (frame.turn == Turn::stands_in) {
+      return false;
+    }
     if (frame.parsed.kind == wire::FrameKind::pause) {
       return true;
     }
     const bool is_between =
         (route.source_ip == left_.source_ip && route.destination_ip == left_.destination_ip) ||
         (route.source_ip == left_.destination_ip && route.destination_ip == left_.source_ip);
-    const auto own = directory_.find_or_next(centre_);
+    const auto own = centre_.is_from_responder() ? directory_.to_requester(centre_)
+                                                 : directory_.to_responder(centre_);
     return is_between &&
            (!own || own == directory_.to_requester(frame) || own == directory_.to_responder(frame));
   }
@@ -135,7 +143,8 @@ Json ladders_of(std::span<const checker::Violation> violations, FrameFeed::Setti
   std::deque<sim::Ref<StoredFrame>> behind;
   std::size_t left = wanted.size();
   for (auto frame = frames.next(); frame && left > 0; frame = frames.next()) {
-    if (const auto entry = wanted.find(frame->number); entry != wanted.end()) {
+    if (const auto entry = wanted.find(frame->number);
+        entry != wanted.end() && frame->turn != Turn::stands_in) {
       entry->second = Ladder(*frame, directory).draw(behind, frames.ahead());
       --left;
     }

@@ -70,7 +70,9 @@ void ModelRun::on_request(const Sighting& seen, std::size_t connection) {
   if ((seen.is_sent && !seen.is_new) || seen.is_inferred || seen.unseen > 0) {
     lane.timed_from = lane.frontier;
   }
-  if (is_taken) {
+  if (is_taken && seen.frame->headers().delivery) {
+    send(without_delivery_headers(*seen.frame));
+  } else if (is_taken) {
     send(*seen.frame);
   }
 }
@@ -138,6 +140,9 @@ void ModelRun::compare(std::size_t connection, const checker::Culprit& response,
   using checker::Rule;
   const bool by_cycle = options_.comparison == Comparison::cycle;
   findings_.connection = 0;
+  if (setup_.connections[connection].is_tracked) {
+    return;  // The model has had neither its headers nor its losses.
+  }
   if (answer == nullptr) {
     if (by_cycle) {
       findings_.add(response, Rule::response_time,

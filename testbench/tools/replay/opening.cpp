@@ -63,7 +63,7 @@ void skip_opening_repeats(FrameFeed feed, Setup& setup) {
   std::vector<Opening> openings(setup.connections.size());
   auto unknown = std::ranges::count_if(setup.connections, may_open_late);
   for (auto frame = feed.next(); frame && unknown > 0; frame = feed.next()) {
-    const auto place = frame->is_connected() ? directory.find_or_next(*frame) : std::nullopt;
+    const auto place = frame->is_in_turn() ? directory.find_or_next(*frame) : std::nullopt;
     if (!place || !may_open_late(setup.connections[*place]) || openings[*place].is_known()) {
       continue;
     }

@@ -42,6 +42,7 @@ struct Replay::State {
         .coverage = options.coverage};
     survey();
     require_usable();
+    take_habits_from(scenario);
     skip_opening_repeats(FrameFeed(feed()), setup);
     if (options.side_file) {
       side_inputs = apply_side_file(*options.side_file, setup);
@@ -77,6 +78,38 @@ struct Replay::State {
     frame_counts.truncation = frames.reader().truncation();
   }
 
+  /// What the settings allow a requester. The model only responds, and in plain RoCEv2.
+  void take_habits_from(scenario::Scenario& scenario) {
+    for (scenario::NodeConfig& node : scenario.nodes) {
+      Config& nim = node.nim;
+      for (Connection& connection : setup.connections) {
+        connection.probes |= nim.rdma.adaptive_retransmission;
+        connection.sprays |= nim.multipath != rdma::Multipath::off;
+      }
+      is_made_plain |= nim.tracks_delivery();
+      nim.rdma.recovery = rdma::RecoveryMode::go_back_n;
+      nim.multipath = rdma::Multipath::off;
+      nim.cc = nim.cc.measures_path() ? rdma::cc::Config{} : nim.cc;
+    }
+  }
+
+  [[nodiscard]] bool has_delivery_headers() const {
+    return std::ranges::any_of(setup.connections, &Connection::is_tracked);
+  }
+
+  /// Why the model's memory need not be the device's. Empty if it must be.
+  [[nodiscard]] std::string_view doubt_on_memory() const {
+    const bool has_failed = std::ranges::any_of(
+        setup.connections, [](const Connection& each) { return each.is_tracked && each.refusal; });
+    if (!frame_counts.shows_disorder) {
+      return "";
+    }
+    if (findings.racing_writes > 0) {
+      return "WRITEs to the same bytes were under way together, and may have landed in any order";
+    }
+    return has_failed ? "WRITEs beyond the request that failed may have landed" : "";
+  }
+
   void require_usable() const {
     if (!frame_counts.has_roce) {
       throw InputError(fmt::format(
@@ -96,7 +129,7 @@ struct Replay::State {
     Json all = Json::array();
     for (const auto& [name, region] : setup.regions) {
       if (!region.initial.empty()) {
-        const auto crc = model->tally().lacks_requests
+        const auto crc = model->tally().lacks_requests || !doubt_on_memory().empty()
                              ? std::nullopt
                              : model->driver().crc_of(name.first, name.second);
         all.push_back({{"host", to_text(setup.hosts[name.first].address)},
@@ -105,6 +138,24 @@ struct Replay::State {
       }
     }
     return all;
+  }
+
+  void describe_delivery(Json& report) const {
+    if (has_delivery_headers() || is_made_plain) {
+      report["replay"]["assumed"].push_back(
+          "the model gets the requests in order and answers them in plain RoCEv2, without delivery "
+          "headers");
+    }
+    if (has_delivery_headers() && options.comparison != Comparison::content && has_run &&
+        !report.contains("inconclusive")) {
+      report["inconclusive"] =
+          "the times of connections with delivery headers are not compared, as the model answers "
+          "in plain RoCEv2; use --compare content";
+    }
+    if (!report["replay"]["regions"].empty() && !doubt_on_memory().empty()) {
+      report["warnings"].push_back(
+          fmt::format("replay.regions has no CRCs: {}", doubt_on_memory()));
+    }
   }
 
   capture::Source source;
@@ -116,6 +167,7 @@ struct Replay::State {
   Setup setup;
   std::optional<bool> responders_reorder;  ///< As the user has said.
   bool reorders = false;                   ///< As the capture shows.
+  bool is_made_plain = false;
   std::vector<std::string> side_inputs;
   checker::Findings findings;
   std::unique_ptr<ModelRun> model;
@@ -205,6 +257,7 @@ Json Replay::measurements() {
     report["inconclusive"] = why;
   }
   report["replay"]["regions"] = state.has_run ? state.crcs() : Json::array();
+  state.describe_delivery(report);
   state.model->driver().measure(report);
   const std::uint64_t damaged = counts.defects.at(static_cast<std::size_t>(wire::Defect::bad_icrc));
   if (damaged > 0 && std::ranges::count(state.findings.kept, checker::Rule::systematic_damage,

@@ -83,6 +83,12 @@ std::string hint_for(const checker::Violation& violation, const checker::Finding
     case Rule::nak_without_gap:
       return findings.may_miss() ? ""
                                  : "if that request was lost beyond the tap, name it with --lost";
+    case Rule::resend_without_cause:
+    case Rule::retries_exceeded:
+      return "if the requester probes before its timeout, give --set "
+             "nim.rdma.adaptive_retransmission=true";
+    case Rule::source_port_changed:
+      return "if the sender sprays, give --set nim.multipath=spray";
     case Rule::pause_ignored:
     case Rule::cnp_ignored:
       return fmt::format("if the sender is set up so, give --waive {}", name_of(violation.rule));
@@ -181,7 +187,7 @@ void describe(const Setup& setup, Json& report) {
       blind > 0) {
     report["warnings"].push_back(fmt::format(
         "the snap length cuts into the headers of {} connections, which are not judged; 128 B is "
-        "enough",
+        "enough, or 192 B with delivery headers",
         blind));
   }
 }

@@ -74,6 +74,10 @@ struct Connection {
   bool from_cm = false;
   bool is_blind = false;  ///< The capture lacks headers that the model would need.
   bool has_responses = false;
+  bool is_tracked = false;  ///< It has delivery headers.
+  // Of its requester, as the headers show or the user has said.
+  bool probes = false;
+  bool sprays = false;
 
   // What the capture alone decides.
   std::map<Position, FrameNumber> unready;  ///< Packets that found no receive until this frame.

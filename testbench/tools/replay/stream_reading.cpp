@@ -14,10 +14,26 @@ constexpr Time longest_perfect_copy_delay = 10_us;  ///< Where no software is on
 constexpr Time longest_ack_delay = 100_us;
 constexpr Position deepest_reordering = 256;
 
-Sighting sighting_of(const Upcoming& upcoming) {
-  const bool arrives = !upcoming.frame->lost;
-  return {upcoming.frame, upcoming.frame->time, upcoming.connection, upcoming.at, true, arrives,
-          arrives};
+Sighting sighting_of(const Upcoming& upcoming, const checker::Findings& findings) {
+  const FrameInfo& frame = *upcoming.frame;
+  Sighting sighting{upcoming.frame, frame.time,  upcoming.connection, upcoming.at,
+                    true,           !frame.lost, !frame.lost};
+  if (frame.turn == Turn::stands_in) {
+    sighting.is_inferred = frame.is_resend();
+    sighting.may_arrive = frame.is_resend() && findings.may_miss();
+  }
+  return sighting;
+}
+
+void explain_stand_in(const FrameInfo& frame, checker::Findings& findings) {
+  if (frame.is_resend()) {
+    findings.infer(
+        frame.number, Kind::lost_before_tap,
+        "PSN {} was lost or trimmed before the tap, or missed by it; frame {} is its resend",
+        frame.headers().psn.value(), frame.copy_of);
+  } else if (frame.copy_of != frame.number) {
+    findings.infer(frame.copy_of, Kind::reordered, "frame {} overtook it", frame.number);
+  }
 }
 
 Sighting unfollowed(const Upcoming& upcoming) { return {upcoming.frame, upcoming.frame->time}; }
@@ -102,6 +118,9 @@ void StreamReading::take(const Upcoming& upcoming, const Output& out) {
   if (upcoming.frame->is_nak()) {
     naks_ahead_.erase(upcoming.at);
   }
+  if (upcoming.frame->turn == Turn::stands_in) {
+    explain_stand_in(*upcoming.frame, out.findings);
+  }
   if (upcoming.frame->number < connection_.start_frame) {
     out.sightings.push(unfollowed(upcoming));
   } else if (upcoming.frame->is_request()) {
@@ -118,7 +137,7 @@ void StreamReading::on_damaged_request(const FrameInfo& frame) {
 }
 
 void StreamReading::take_request(const Upcoming& request, const Output& out) {
-  Sighting sighting = sighting_of(request);
+  Sighting sighting = sighting_of(request, out.findings);
   if (request.was_sent || (request.at < cursor_ && takes_for_copy(request, out))) {
     sighting.is_sent = false;
     if (!request.has_arrived) {
@@ -138,7 +157,7 @@ void StreamReading::take_request(const Upcoming& request, const Output& out) {
     fill_gap(request, out);
   }
   if (out.findings.may_miss() && sighting.arrives && is_lost_beyond_tap(request)) {
-    sighting.arrives = false;
+    sighting.arrives = connection_.is_tracked;
     out.findings.infer(request.frame->number, Kind::lost_beyond_tap,
                        "it was lost beyond the tap, as the NAK in frame {} shows",
                        naks_ahead_.at(request.at));
@@ -178,7 +197,7 @@ bool StreamReading::takes_for_copy(const Upcoming& request, const Output& out) {
   // A requester that goes back has had a reason, and goes on from there.
   Recent* const original =
       requests_.original_of(frame, is_read || is_slow ? last_response_ : last_nak_);
-  if (original == nullptr ||
+  if (original == nullptr || frame.headers().delivery ||
       (end != cursor_ && request.next != nullptr && request.next->at == end)) {
     return false;
   }
@@ -198,7 +217,9 @@ bool StreamReading::is_misnumbered(const Upcoming& request) const {
   const bool is_repeat =
       request.next->frame->fingerprint == frame.fingerprint ||
       std::ranges::count(requests_.recent, frame.fingerprint, &Recent::fingerprint) > 0;
-  if (unseen_until_ > cursor_ || is_repeat) {
+  const bool may_be_probe =
+      connection_.probes && frame.headers().ack_request && request.at < frontier_;
+  if (unseen_until_ > cursor_ || is_repeat || may_be_probe) {
     return false;
   }
   if (request.at < cursor_) {
@@ -223,17 +244,21 @@ void StreamReading::fill_gap(const Upcoming& request, const Output& out) {
     // A READ that is resent may ask for only the rest.
     const bool is_read = filler->frame->headers().opcode == Opcode::rc_read_request;
     const bool was_naked = naks_ahead_.contains(at);
+    const bool is_numbered = filler->frame->headers().delivery.has_value();
     const bool is_original =
-        !is_resend(*filler, request) && !was_answered(*filler, responses_.first) &&
+        !is_numbered && !is_resend(*filler, request) && !was_answered(*filler, responses_.first) &&
         (filler->next != nullptr || !was_naked || !requests_in_order) && damaged_ != at;
     if (at < frontier_ || (is_read && at > frontier_ && !is_original)) {
       continue;
     }
-    Sighting sighting = sighting_of(*filler);
+    Sighting sighting = sighting_of(*filler, out.findings);
     sighting.time = is_original ? request.frame->time : last_request_;
     sighting.is_inferred = !is_original;
     sighting.may_arrive = !is_original && out.findings.may_miss();
-    sighting.arrives = sighting.may_arrive && !was_naked && damaged_ != at;
+    const bool is_missed = sighting.may_arrive && !was_naked && damaged_ != at;
+    // The model gets all in order, as it need not keep what this responder does.
+    sighting.arrives = is_missed || is_numbered;
+    sighting.has_later_number = is_numbered;
     const std::uint32_t psn = filler->frame->headers().psn.value();
     if (is_original) {
       filler->was_sent = true;
@@ -243,9 +268,9 @@ void StreamReading::fill_gap(const Upcoming& request, const Output& out) {
                          request.frame->number);
     } else if (damaged_ != at) {
       out.findings.infer(
-          request.frame->number, sighting.arrives ? Kind::request_missed : Kind::lost_before_tap,
+          request.frame->number, is_missed ? Kind::request_missed : Kind::lost_before_tap,
           "PSN {} was {}", psn,
-          sighting.arrives ? "missed by the tap, or lost before it" : "lost before the tap");
+          is_missed ? "missed by the tap, or lost before it" : "lost before the tap");
     }
     send_request(std::move(sighting), out);
   }
@@ -267,8 +292,9 @@ bool StreamReading::is_lost_beyond_tap(const Upcoming& request) const {
 
 void StreamReading::take_response(const Upcoming& response, const Output& out) {
   const FrameInfo& frame = *response.frame;
-  Sighting sighting = sighting_of(response);
-  if (Recent* const original = responses_.original_of(frame, went_back_)) {
+  Sighting sighting = sighting_of(response, out.findings);
+  if (Recent* const original =
+          frame.headers().delivery ? nullptr : responses_.original_of(frame, went_back_)) {
     original->was_copied = true;
     out.findings.infer(frame.number, Kind::repeated_by_link, "it is a copy of frame {}",
                        original->frame);
@@ -327,7 +353,7 @@ void StreamReading::take_overtaken_requests(const Upcoming& response, const Outp
   for (Upcoming* each = requests_.first; each != nullptr && response.at >= frontier_ &&
                                          each->at == frontier_ && may_be_earlier(*each->frame);
        each = each->next) {
-    Sighting sighting = sighting_of(*each);
+    Sighting sighting = sighting_of(*each, out.findings);
     sighting.time = time;
     each->was_sent = each->has_arrived = true;
     send_request(std::move(sighting), out);

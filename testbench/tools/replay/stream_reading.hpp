@@ -33,6 +33,11 @@ class StreamReading {
   /// In its turn.
   void take(const Upcoming& upcoming, const Output& out);
   void on_damaged_request(const FrameInfo& frame);
+  /// Whether the requests so far reach over its PSN.
+  [[nodiscard]] bool has_followed(const FrameInfo& frame) const {
+    const Position at = connection_.position_of(frame.headers().psn, frontier_);
+    return at >= 0 && at < frontier_;
+  }
 
  private:
   void take_request(const Upcoming& request, const Output& out);

@@ -23,7 +23,7 @@ void TapReading::read_ahead() {
     }
     stored_ += frame->length;
     Upcoming& upcoming = window_.emplace_back(Upcoming{frame});
-    if (const auto place = frame->is_connected() ? directory_.find(*frame) : std::nullopt;
+    if (const auto place = frame->is_in_turn() ? directory_.find(*frame) : std::nullopt;
         place && !setup_.connections[*place].is_blind) {
       upcoming.connection = place;
       stream(*place).admit(upcoming);
@@ -42,7 +42,9 @@ const Sighting* TapReading::next() {
     if (upcoming.connection) {
       stream(*upcoming.connection).take(upcoming, {ready_, findings_});
     } else {
-      ready_.push({upcoming.frame, frame.time});
+      const auto own = frame.turn == Turn::past ? directory_.find(frame) : std::nullopt;
+      const bool is_followed = own && stream(*own).has_followed(frame);
+      ready_.push({.frame = upcoming.frame, .time = frame.time, .is_of_followed = is_followed});
     }
     if (const auto place =
             frame.is_damaged_request() ? directory_.find_or_next(frame) : std::nullopt) {
