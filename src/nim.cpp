@@ -3,11 +3,23 @@
 #include "nim/sim/per_port.hpp"
 
 namespace nim {
+namespace {
+
+rdma::DeliverySetup delivery_setup(const Config& config, const Surroundings& surroundings) {
+  return {config.tracks_delivery(), config.tracks_delivery() || surroundings.peers_track_delivery,
+          config.multipath, config.entropies, path_facts(config, surroundings)};
+}
+
+}  // namespace
 
 ingress::Parser::Setup parser_setup(const Config& config, const Surroundings& surroundings,
                                     PortId port) {
-  return {config.ingress, config.datapath(), port, surroundings.macs.at(port.value),
-          receive_fifo_size(config, surroundings)};
+  return {config.ingress,
+          config.datapath(),
+          port,
+          surroundings.macs.at(port.value),
+          receive_fifo_size(config, surroundings),
+          delivery_setup(config, surroundings).answers};
 }
 
 Nim::Nim(const sc_core::sc_module_name& name, sim::Context& context, const Config& config,
@@ -24,8 +36,9 @@ Nim::Nim(const sc_core::sc_module_name& name, sim::Context& context, const Confi
                config.rdma.input_queue, config.egress.forward_buffer, config.ecn}),
       engine_("rdma", context,
               {config.rdma, config.datapath(), config.dma.write_buffer, config.egress.ack_queue,
-               surroundings.dram_size, config.reorder, config.cc, surroundings.line_rate,
-               config.egress.grant_latency, config.functions}),
+               surroundings.dram_size, config.reorder_in_effect(), config.cc,
+               surroundings.line_rate, config.egress.grant_latency, config.functions,
+               delivery_setup(config, surroundings), config.qp_context()}),
       dma_("dma", context,
            {config.dma, surroundings.pcie, config.datapath(),
             config.rdma.context == rdma::ContextHome::host, config.functions}),
@@ -37,8 +50,9 @@ Nim::Nim(const sc_core::sc_module_name& name, sim::Context& context, const Confi
                surroundings.macs,
                config.ets,
                {config.functions, surroundings.pcie, config.rdma.tx_latency}}),
-      reorder_("reorder", context, config.reorder, sim::Clock(config.clock), buffer_),
-      pacer_("pacer", context, config.cc, sim::Clock(config.clock), surroundings.line_rate) {
+      reorder_("reorder", context, sim::Clock(config.clock), buffer_),
+      pacer_("pacer", context, config.cc, sim::Clock(config.clock),
+             path_facts(config, surroundings)) {
   // Users find all that concerns QPs in one place.
   reorder_.report_under(engine_);
   pacer_.report_under(engine_);
@@ -59,6 +73,7 @@ Nim::Nim(const sc_core::sc_module_name& name, sim::Context& context, const Confi
   engine_.paced_demands.bind(pacer_.paced_demands);
   engine_.feedback.bind(pacer_.feedback);
   pacer_.allowances.bind(engine_.allowances);
+  pacer_.windows.bind(engine_.windows);
   pacer_.to_scheduler.bind(egress_.demands);
   egress_.grants.bind(engine_.grants);
   engine_.descriptors.bind(egress_.descriptors);

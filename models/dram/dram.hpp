@@ -1,6 +1,8 @@
 // The on-board DDR4 behind the context caches.
 #pragma once
 
+#include <algorithm>
+
 #include "models/dram/controller.hpp"
 #include "nim/sim/block.hpp"
 #include "nim/sim/channel.hpp"
@@ -23,7 +25,8 @@ class Dram final : public sim::Block {
   void serve(const ContextAccess& access) {
     // The engine's tables have gaps for numbers not in use, which a small memory closes up.
     const Bytes usable = config_.size - (config_.size % qp_context_size);
-    const Address address{access.address.value % usable.value};
+    const Address address{
+        std::min(access.address.value % usable.value, excess(config_.size, access.size).value)};
     if (access.is_write) {
       controller_.write(access.at, address, access.size);
     } else {

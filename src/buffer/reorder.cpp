@@ -7,9 +7,9 @@
 
 namespace nim::buffer {
 
-Reorder::Reorder(const sc_core::sc_module_name& name, sim::Context& context,
-                 const ReorderConfig& config, sim::Clock clock, const PacketBuffer& queues)
-    : Clocked(name, context, clock), gap_timeout_(config.gap_timeout), queues_(queues) {}
+Reorder::Reorder(const sc_core::sc_module_name& name, sim::Context& context, sim::Clock clock,
+                 const PacketBuffer& queues)
+    : Clocked(name, context, clock), queues_(queues) {}
 
 void Reorder::step(Cycles now) {
   while (state_.orders.due(now)) {
@@ -40,11 +40,11 @@ void Reorder::carry_out(ReorderOrder order, Cycles now) {
       state_.placed += order.packet->reorder.placed ? 1U : 0U;
       held.packets.emplace(order.place, std::move(order.packet));
       if (!held.timer.running()) {
-        start_timer(order.stream, held, now);
+        start_timer(order.stream, held, order.patience, now);
       }
       return;
     case progress:
-      start_timer(order.stream, held, now);
+      start_timer(order.stream, held, order.patience, now);
       return;
     case evict:  // The timer runs on, for the packet that takes its room.
       ++state_.overflows;
@@ -79,12 +79,13 @@ void Reorder::release(Held& held, ReorderPlace place, Cycles now) {
 }
 
 // The timeout runs from the engine's step to the first in which it can take what was given up.
-void Reorder::start_timer(Stream stream, Held& held, Cycles now) {
+void Reorder::start_timer(Stream stream, Held& held, Time patience, Cycles now) {
   constexpr Cycles in_messages = 4_cycles;
   held.timer.qp = stream.qp;
+  held.patience = patience;
   held.overdue_since.reset();
   state_.timers.at(static_cast<std::size_t>(stream.half))
-      .start(held.timer, now + excess(clock().at_or_after(gap_timeout_), in_messages));
+      .start(held.timer, now + excess(clock().at_or_after(patience), in_messages));
 }
 
 void Reorder::look_at_gap(Stream stream, Cycles now) {
@@ -95,7 +96,8 @@ void Reorder::look_at_gap(Stream stream, Cycles now) {
     overdue.send({now + 1_cycles, stream, since});
   }
   state_.timers.at(static_cast<std::size_t>(stream.half))
-      .start(held.timer, now + clock().at_or_after(gap_timeout_ / looks_per_timeout));
+      .start(held.timer,
+             now + std::max(1_cycles, clock().at_or_after(held.patience / looks_per_timeout)));
 }
 
 void Reorder::report(sim::Statistics& out, Time /*end*/) const {

@@ -26,8 +26,8 @@ Frame FrameBuilder::build(Outgoing& packet) {
   }
   const bool has_payload = !packet.payload.empty();
   Frame frame = make_roce_frame(packet.route, packet.transport, std::move(packet.payload));
-  if (packet.transport.opcode == wire::Opcode::cnp) {
-    ++cnps_;
+  if (packet.transport.opcode >= wire::Opcode::cnp) {
+    cnps_ += packet.transport.opcode == wire::Opcode::cnp ? 1U : 0U;  // Or a receipt.
     return frame;
   }
   frame.timeline = std::move(packet.timeline);

@@ -13,14 +13,22 @@ double in_gbps(Rate rate) { return static_cast<double>(rate.value) / 1e9; }
 }  // namespace
 
 Pacer::Pacer(const sc_core::sc_module_name& name, sim::Context& context, rdma::cc::Config config,
-             sim::Clock clock, Rate line_rate)
+             sim::Clock clock, const sim::PathFacts& path)
     : Clocked(name, context, clock),
       config_(std::move(config)),
-      unpaced_(line_rate, config_.pacing_slack, config_.pacing_burst) {}
+      path_(path),
+      unpaced_(path.line_rate, config_.pacing_slack, config_.pacing_burst) {}
 
 void Pacer::step(Cycles now) {
   while (state_.feedback.due(now)) {
-    take(state_.feedback.pop(), now);
+    if (state_.feedback.front().kind == Feedback::Kind::path) {
+      begin_computing(state_.feedback.pop(), now);
+    } else {
+      take(state_.feedback.pop(), now);
+    }
+  }
+  while (state_.computing.due(now)) {
+    finish_computing(state_.computing.pop(), now);
   }
   while (state_.demands.due(now)) {
     take(state_.demands.pop(), now);
@@ -32,7 +40,8 @@ void Pacer::step(Cycles now) {
 }
 
 Cycles Pacer::next_work() const {
-  return std::min({state_.feedback.next(), state_.demands.next(), state_.timers.next()});
+  return std::min({state_.feedback.next(), state_.demands.next(), state_.timers.next(),
+                   state_.computing.next()});
 }
 
 Pacer::PacedQp& Pacer::caught_up(Qpn number, Time now) {
@@ -60,6 +69,8 @@ void Pacer::take(const Feedback& news, Cycles now) {
     }
   } else if (news.kind == Feedback::Kind::reset) {
     throttle = {unpaced_};
+    qp.window.reset();
+    qp.skipped = {};
   } else {
     if (!throttle.control) {
       throttle.control = config_.make(unpaced_.line_rate());
@@ -77,8 +88,60 @@ void Pacer::take(const Feedback& news, Cycles now) {
   }
 }
 
+void Pacer::begin_computing(Feedback news, Cycles now) {
+  constexpr std::size_t most_waiting = 16;
+  if (state_.computing.size() >= most_waiting && !news.path->loss) {
+    ++state_.samples_skipped;
+    caught_up(news.qp, clock().edge(now)).skipped += news.path->round_trip.acknowledged;
+    return;
+  }
+  news.at = state_.computes_until = std::max(now, state_.computes_until) + config_.sample_cycles;
+  state_.computing.push(std::move(news));
+}
+
+void Pacer::finish_computing(const Feedback& news, Cycles now) {
+  const Time time = clock().edge(now);
+  PacedQp& qp = caught_up(news.qp, time);
+  if (!qp.throttle.control) {
+    return;  // The QP has been reset.
+  }
+  if (const std::optional<sim::LossReport>& loss = news.path->loss) {
+    qp.throttle.control->on_packets_lost(time, *loss);
+  } else {
+    news.path->round_trip.acknowledged += std::exchange(qp.skipped, 0_B);
+    qp.throttle.control->on_round_trip(time, news.path->round_trip);
+  }
+  qp.throttle.catch_up(time);
+  tell_window(qp, now);
+  log().trace(time, "QP {} may send {:.3f} Gb/s, in a window of {} B", news.qp.value,
+              in_gbps(qp.throttle.spacing.rate), qp.window.value_or(0_B).value);
+  if (qp.timer.running()) {
+    review(qp, now);
+  }
+}
+
+void Pacer::tell_window(PacedQp& qp, Cycles now) {
+  const std::optional<Bytes> window = qp.throttle.control->congestion_window();
+  if (std::exchange(qp.window, window) != window) {
+    windows.send({now + 1_cycles, qp.timer.qp, qp.epoch, window});
+  }
+}
+
 void Pacer::take(const PacedDemand& demand, Cycles now) {
   PacedQp& qp = caught_up(demand.sender.qp, clock().edge(now));
+  if (demand.mtu > 0_B) {
+    if (!qp.throttle.control || qp.epoch != demand.sender.epoch) {
+      sim::PathFacts path = path_;
+      path.mtu = demand.mtu;
+      path.packet = demand.packet;
+      qp.epoch = demand.sender.epoch;
+      qp.window.reset();
+      qp.throttle.control = config_.make(path.line_rate);
+      qp.throttle.control->on_path(clock().edge(now), path);
+      qp.throttle.catch_up(clock().edge(now));
+    }
+    tell_window(qp, now);  // Its timers may have changed it.
+  }
   if (std::exchange(qp.throttle.limit, demand.limit) != demand.limit) {
     qp.throttle.catch_up(clock().edge(now));
   }
@@ -116,11 +179,19 @@ void Pacer::let_go(const PacedQp& qp, std::optional<Sender>& held, Cycles now) {
   }
 }
 
+void Pacer::report(sim::Statistics& out, Time /*end*/) const {
+  out.count("samples_skipped", state_.samples_skipped);
+}
+
 void Pacer::sample(sim::Samples& out) {
   for (const Qpn number : state_.sampled) {
     const Throttle& throttle = caught_up(number, context().now()).throttle;
     const std::string qp = fmt::format("qp{}", number.value);
     out.add(qp, "rate_gbps", in_gbps(throttle.spacing.rate));
+    if (const auto window =
+            throttle.control ? throttle.control->congestion_window() : std::nullopt) {
+      out.add(qp, "window_bytes", static_cast<double>(window->value));
+    }
     if (const auto alpha =
             throttle.control ? throttle.control->alpha(context().now()) : std::nullopt) {
       out.add(qp, "alpha", *alpha);

@@ -183,9 +183,8 @@ void Scheduler::serve_lane(Lane lane, Cycles now) {
   } else {
     log().trace(clock().edge(now), "forwards {}", *picked.forwarded);
   }
-  if (picked.own && picked.own->reports_sent) {
-    const Sender& sender = picked.own->sender;
-    requests_sent.send({now + 1_cycles, sender.qp, picked.own->sequence_end, sender.epoch});
+  if (picked.own && (picked.own->reports_sent || picked.own->transport.delivery)) {
+    tell_engine(*picked.own, now);
   }
   Frame frame = picked.own ? state_.builder.build(*picked.own) : std::move(picked.forwarded->frame);
   ++port.packets[lane.priority.value];
@@ -197,6 +196,16 @@ void Scheduler::serve_lane(Lane lane, Cycles now) {
     port.capped_until[lane.priority.value] = clock().at_or_after(port.caps.open_at(lane.priority));
   }
   transmit(lane.port, std::move(frame), now);
+}
+
+void Scheduler::tell_engine(Outgoing& packet, Cycles now) {
+  std::optional<wire::DeliveryHeader>& header = packet.transport.delivery;
+  if (header) {
+    header->sent_ns = static_cast<std::uint32_t>(clock().edge(now) / 1_ns);
+  }
+  const Sender& sender = packet.sender;
+  requests_sent.send({now + 1_cycles, sender.qp, packet.sequence_end, sender.epoch,
+                      packet.reports_sent, sender.role, header});
 }
 
 void Scheduler::transmit(PortId port, Frame&& frame, Cycles now) {

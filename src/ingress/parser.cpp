@@ -20,6 +20,9 @@ void Parser::take(FrameTransfer& transfer) {
   packet->parsed = wire::parse_frame(packet->frame.stored.bytes(), length.value,
                                      setup_.config.max_frame.value - wire::fcs_bytes);
   const wire::ParsedFrame& fields = packet->parsed;
+  if (fields.transport.has_delivery_headers() && !setup_.knows_delivery_headers) [[unlikely]] {
+    packet->parsed.defect = wire::Defect::bad_transport_version;
+  }
 
   // A pause goes round the FIFO: a backlog here must not eat into the peer's headroom.
   if (fields.kind == wire::FrameKind::pause && fields.defect == wire::Defect::none) {
@@ -56,7 +59,7 @@ void Parser::pass_on(sim::Ref<Packet> packet, Cycles start, Cycles beats) {
   const Priority priority = priority_of(packet->parsed, setup_.config.trust);
   packet->lane = {setup_.port, priority};
   packet->destination = destination_of(packet->parsed, setup_.config.forward, setup_.mac);
-  ++(packet->parsed.kind == wire::FrameKind::roce ? state_.roce_frames : state_.other_frames);
+  ++(packet->parsed.names_qp() ? state_.roce_frames : state_.other_frames);
   ++state_.packets[priority.value];
   state_.bytes[priority.value] += packet->frame.length_with_fcs();
 

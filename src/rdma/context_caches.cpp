@@ -9,6 +9,7 @@ namespace nim::rdma {
 namespace {
 
 /// One kind's table in the backing store, which has room for all that 24 bits can number.
+/// Larger contexts run on into the next table, which is harmless: they have times, and no bytes.
 struct Table {
   std::string_view name;
   std::string_view in_words;
@@ -47,9 +48,10 @@ std::array<Cache, 3> make_caches(const Config& config, const Entries& entries, s
 }  // namespace
 
 ContextCaches::ContextCaches(const Config& config, std::uint64_t seed, std::string_view owner,
-                             const Functions& functions)
+                             const Functions& functions, Bytes qp_context)
     : caches_(make_caches(config, entries_of(config), seed, std::string(owner))),
-      most_outstanding_(config.misses) {
+      most_outstanding_(config.misses),
+      qp_entry_(stored_size_of(qp_context)) {
   for (const FunctionId id : functions.ids()) {
     const Function& function = functions.at(id);
     Tenant tenant{.group = function.group(), .entries = entries_of(config)};
@@ -83,7 +85,8 @@ FillCount ContextCaches::look_up(ContextKind kind, std::uint64_t line, bool chan
     ++(outcome.hit ? tenant->hits : tenant->misses)[index];
   }
   if (!outcome.hit) {
-    const Table& table = tables.at(static_cast<std::size_t>(kind));
+    Table table = tables.at(index);
+    table.entry = kind == ContextKind::qp ? qp_entry_ : table.entry;
     Fill fill{at, table.address_of(line), table.entry};
     if (outcome.write_back) {
       fill.write_back = table.address_of(*outcome.write_back);

@@ -51,6 +51,12 @@ void Counters::report(sim::Statistics& out) const {
   out.count("ignored_responses", ignored_responses);
   out.count("ignored_duplicates", ignored_duplicates);
   out.count("credit_probes", credit_probes);
+  out.count("roce_adp_retrans", roce_adp_retrans);
+  out.count("receipts_sent", receipts_sent);
+  out.count("receipts_no_room", receipts_no_room);
+  out.count("receipts_received", receipts_received);
+  out.count("packets_found_lost", packets_found_lost);
+  out.count("trimmed_packets", trimmed_packets);
   out.count("wqe_fetches", wqe_fetches);
   out.count("wqe_fetches_cut", wqe_fetches_cut);
   out.count("blueflame_wqes", blueflame_wqes);

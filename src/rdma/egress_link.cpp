@@ -10,6 +10,16 @@ EgressLink::EgressLink(EngineCore& core, EngineSockets& sockets, const QpTable& 
   ack_room_.fill(sim::Credits<Cycles>({.items = core.setup.ack_queue}));
 }
 
+Bytes EgressLink::full_packet(const QueuePair& qp) const {
+  const wire::TransportHeaders middle{
+      .opcode = wire::Opcode::rc_write_middle,
+      .delivery = wire::DeliveryHeader{.selective = core_.setup.config.is_selective()},
+      .telemetry =
+          core_.setup.cc.wants_telemetry() ? std::optional(wire::Telemetry{}) : std::nullopt};
+  return wire_cost_of(
+      {wire::roce_frame_length(qp.connection.route, middle, qp.connection.mtu.value)});
+}
+
 void EgressLink::ask_pacer(QueuePair& qp, Sender::Role role, bool may_wait, Cycles at) {
   using enum PacedDemand::Wait;
   Turn& turn = qp.turn(role);
@@ -17,7 +27,12 @@ void EgressLink::ask_pacer(QueuePair& qp, Sender::Role role, bool may_wait, Cycl
   if (!std::exchange(turn.asked, true)) {
     turn.asked_at = at;
     turn.may_be_held = may_wait;
-    sockets_.paced_demands.send({at, qp.sender(role), may_wait ? for_rate : none, limit});
+    PacedDemand demand{at, qp.sender(role), may_wait ? for_rate : none, limit};
+    if (qp.delivery && core_.setup.cc.measures_path()) {
+      demand.mtu = qp.connection.mtu;
+      demand.packet = full_packet(qp);
+    }
+    sockets_.paced_demands.send(demand);
   } else if (!may_wait && std::exchange(turn.may_be_held, false)) {
     sockets_.paced_demands.send({std::max(at, turn.asked_at), qp.sender(role), ended, limit});
   }
@@ -27,8 +42,7 @@ Bytes EgressLink::frame_length(const QueuePair& qp, const Segment& segment) cons
   if (qp.type == QpType::raw_packet) {
     return std::max(segment.size, Bytes{wire::min_frame_bytes});
   }
-  return {
-      wire::roce_frame_length(route_of(qp, segment), segment.transport.opcode, segment.size.value)};
+  return {wire::roce_frame_length(route_of(qp, segment), segment.transport, segment.size.value)};
 }
 
 sim::Ref<Outgoing> EgressLink::outgoing(QueuePair& qp, Sender::Role role, const Segment& segment,
@@ -52,6 +66,10 @@ sim::Ref<Outgoing> EgressLink::outgoing(QueuePair& qp, Sender::Role role, const 
     }
     packet->sent_so_far = sent;
     packet->sequence_end = segment.sequence_end;
+  } else if (qp.delivery && qp.delivery->last_heard &&
+             core_.setup.delivery.multipath != Multipath::off) [[unlikely]] {
+    // Or every ACK would keep to one path, which may be the one that has failed.
+    packet->route.source_port = qp.delivery->last_heard->value;
   }
   return packet;
 }
@@ -81,6 +99,21 @@ bool EgressLink::claim_ack_room(Lane lane, Cycles now) {
   }
   room.spend(sim::one_item);
   return true;
+}
+
+sim::Ref<Outgoing> EgressLink::notice(const QueuePair& qp, wire::Opcode opcode) const {
+  const Lane lane = notice_lane(qp);
+  sim::Ref<Outgoing> packet = sim::make_pooled<Outgoing>();
+  packet->sender = {qp.number, Sender::Role::responder, lane, qp.epoch};
+  packet->route = qp.connection.route;
+  packet->route.dscp = static_cast<std::uint8_t>(lane.priority.value * 8);
+  if (packet->route.vlan) {
+    packet->route.vlan->pcp = lane.priority;
+  }
+  packet->transport = {.opcode = opcode,
+                       .partition_key = qp.connection.partition_key,
+                       .destination_qp = qp.connection.peer};
+  return packet;
 }
 
 void EgressLink::try_quick_ack(QueuePair& qp, Cycles now, Cycles at) {

@@ -11,9 +11,7 @@ namespace {
 
 /// Frames that name no QP keep their order in the first.
 ReceivePipeline& pipeline_for(const Packet& packet, PipelineBank<ReceivePipeline>& bank) {
-  return bank.has_several() && packet.parsed.kind == wire::FrameKind::roce
-             ? bank.of(addressee(packet))
-             : bank.first();
+  return bank.has_several() && packet.parsed.names_qp() ? bank.of(addressee(packet)) : bank.first();
 }
 
 }  // namespace
@@ -36,6 +34,7 @@ Engine::Engine(const sc_core::sc_module_name& name, sim::Context& context, const
           sim::Output<PacedDemand>("paced_demands"),
           sim::Output<Feedback>("feedback"),
           {"allowances", [this](auto& allowance) { units_->transmitting.first().take(allowance); }},
+          {"windows", [this](auto& update) { keep(units_->delivery.windows, update); }},
           {"grants",
            [this](auto& grant) { wake_at(units_->transmitting.of(grant.sender.qp).add(grant)); }},
           sim::Output<Descriptor>("descriptors"),
@@ -74,8 +73,8 @@ void Engine::step(Cycles now) {
   while (units.fetched.due(now)) {
     take_fetched(units.fetched.pop(), now);
   }
-  if (std::min({units.requests_sent.next(), units.timers.next_work(), units.gaps.overdue.next()}) <=
-      now) {
+  if (std::min({units.requests_sent.next(), units.timers.next_work(), units.gaps.overdue.next(),
+                units.delivery.next_work()}) <= now) {
     run_timers(now);
   }
   if (units.doorbells.has_work(now)) {
@@ -103,6 +102,7 @@ void Engine::step(Cycles now) {
     units.context.issue_fill(now);
   }
   units.timers.tidy();
+  units.delivery.tidy();
 }
 
 Cycles Engine::next_work() const {
@@ -114,6 +114,7 @@ Cycles Engine::next_work() const {
       [&](const auto& each) { next = std::min(next, each.next_work(filled)); });
   next = std::min(next, std::min(units.fetcher.next_work(), units.context.next_work()));
   next = std::min(next, std::min(units.fetched.next(), units.requests_sent.next()));
+  next = std::min(next, units.delivery.next_work());
   return std::min(next, std::min(units.timers.next_work(), units.gaps.overdue.next()));
 }
 
@@ -160,6 +161,9 @@ void Engine::run_timers(Cycles now) {
     units.effects.on_request_sent(sent, units.table.at(sent.qp), now);
   }
   while (QueuePair* const qp = units.timers.expire(now)) {
+    units.effects.follow_up(*qp, now + 1_cycles);
+  }
+  while (QueuePair* const qp = units.delivery.expire(now)) {
     units.effects.follow_up(*qp, now + 1_cycles);
   }
   while (units.gaps.overdue.due(now)) {

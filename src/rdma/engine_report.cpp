@@ -54,7 +54,7 @@ void report(const EngineUnits& units, sim::Statistics& out, Time end) {
   out.count("qps", units.table.context_in_use().qps);
   out.count("qps_created", units.table.qps.size());
   out.count("regions", units.table.context_in_use().regions);
-  out.count("context_bytes", units.table.context_in_use().size().value);
+  out.count("context_bytes", units.table.context_in_use().size(units.core.setup.qp_context).value);
 
   const WaitLedger& waits = units.core.waits;
   out.count("ack_timeouts", waits.ack_timeouts());

@@ -3,6 +3,8 @@
 #include <iterator>
 #include <memory>
 
+#include "nim/rdma/tail_prober.hpp"
+
 namespace nim::rdma {
 namespace {
 
@@ -43,7 +45,7 @@ Sequence frontier_of(const QueuePair& qp, Stream stream) {
 /// The latest WRITE known to begin at or before this packet, by its first PSN.
 std::optional<WriteAhead> write_of(const Packet& packet, const QueuePair& qp, Sequence sequence) {
   const wire::TransportHeaders& request = packet.parsed.transport;
-  if (wire::info(request.opcode).first) {
+  if (wire::info(request.opcode).first || request.is_selective()) {
     return WriteAhead{sequence, buffer_of(request.reth)};
   }
   if (qp.gaps) {
@@ -57,10 +59,33 @@ std::optional<WriteAhead> write_of(const Packet& packet, const QueuePair& qp, Se
 
 }  // namespace
 
+// Of a packet whose data is already in memory, only the headers are kept. Selective repeat needs
+// those only at the ends of a message.
+Bytes GapTracker::room_for(const Packet& packet, bool placed) const {
+  const Bytes cell = core_.setup.reorder.cell;
+  if (!placed) {
+    return cell * ceil_div(packet.frame.length, cell);
+  }
+  const wire::OpcodeInfo& opcode = wire::info(packet.parsed.transport.opcode);
+  return packet.parsed.transport.is_selective() && !opcode.first && !opcode.last ? 0_B : cell;
+}
+
+// Under selective repeat the timer only frees the room of a peer that has given up.
+Time GapTracker::patience_of(const QueuePair& qp, const Gaps& gaps) const {
+  return core_.setup.config.is_selective() ? longest_silence(qp) * 2
+                                           : gaps.patience.wait(core_.setup.reorder.gap_timeout);
+}
+
 std::optional<Sequence> GapTracker::early(const Packet& packet, const QueuePair& qp) const {
   // One that has been held once goes to its QP, in order or not.
   if (core_.setup.reorder.mode == ReorderMode::off || packet.reorder.epoch) {
     return std::nullopt;
+  }
+  if (qp.gaps) {
+    if (const Gaps& gaps = gaps_of(qp, packet.stream());
+        gaps.held.empty() && patience_of(qp, gaps) == Time{}) {
+      return std::nullopt;
+    }
   }
   return sequence_if_early(packet.parsed.transport, packet.stream(), qp);
 }
@@ -70,14 +95,15 @@ BufferList GapTracker::direct_targets(const Packet& packet, const QueuePair& qp,
   const wire::TransportHeaders& transport = packet.parsed.transport;
   const Bytes payload{packet.parsed.payload_length};
   if (core_.setup.reorder.mode != ReorderMode::direct_placement || payload == 0_B ||
-      !fits(core_.setup.reorder.cell)) {
+      !fits(room_for(packet, true))) {
     return {};
   }
   if (packet.destination == Destination::requester) {
     return qp.sends->requester.window().early_targets(transport, payload, sequence);
   }
   if (wire::info(transport.opcode).operation != wire::Operation::write) {
-    return {};
+    return transport.is_selective() ? qp.receives->responder.early_send_targets(transport, payload)
+                                    : BufferList{};
   }
   const std::optional<WriteAhead> write = write_of(packet, qp, sequence);
   return write ? qp.receives->responder.early_targets(transport, payload, sequence, *write)
@@ -86,7 +112,7 @@ BufferList GapTracker::direct_targets(const Packet& packet, const QueuePair& qp,
 
 bool GapTracker::would_be_held_whole(const Packet& packet, const QueuePair& qp) const {
   const auto sequence = early(packet, qp);
-  return sequence && fits(room_for(packet)) && direct_targets(packet, qp, *sequence).empty();
+  return sequence && fits(room_for(packet, false)) && direct_targets(packet, qp, *sequence).empty();
 }
 
 bool GapTracker::is_duplicate(const Packet& packet, const QueuePair& qp, Sequence sequence) {
@@ -94,7 +120,21 @@ bool GapTracker::is_duplicate(const Packet& packet, const QueuePair& qp, Sequenc
          gaps_of(qp, packet.stream()).held.contains(place_of(packet.parsed.transport, sequence));
 }
 
-bool GapTracker::hold(sim::Ref<Packet>& packet, QueuePair& qp, Sequence sequence, Cycles now) {
+// The nearest are worth most: after a NAK they are the first to come again.
+bool GapTracker::make_room(Stream stream, Gaps& gaps, ReorderPlace place, Bytes room) {
+  const auto furthest = gaps.held.rbegin();
+  if (gaps.held.empty() || furthest->first < place || !fits(excess(room, furthest->second.room))) {
+    return false;
+  }
+  used_ -= furthest->second.room;
+  gaps.held.erase(std::prev(gaps.held.end()));
+  ++gaps.on_their_way;
+  order(Kind::evict, stream);
+  return true;
+}
+
+GapTracker::Fate GapTracker::hold(const sim::Ref<Packet>& packet, QueuePair& qp, Sequence sequence,
+                                  Cycles now) {
   if (!qp.gaps) {
     qp.gaps = std::make_unique<std::array<Gaps, 2>>();
   }
@@ -104,38 +144,64 @@ bool GapTracker::hold(sim::Ref<Packet>& packet, QueuePair& qp, Sequence sequence
   const ReorderPlace place = place_of(transport, sequence);
   if (gaps.held.contains(place)) {
     order(Kind::duplicate, stream);
-    return true;
+    return Fate::held;
   }
-  const Bytes room = room_for(*packet);
+  const Bytes room = room_for(*packet, packet->reorder.placed);
   if (gaps.held.empty()) {
     gaps.frontier = frontier_of(qp, stream);
     gaps.progressed = now;
   }
-  if (!fits(room)) {
-    // The nearest are worth most: after a NAK they are the first to come again.
-    const auto furthest = gaps.held.rbegin();
-    if (gaps.held.empty() || furthest->first < place ||
-        !fits(excess(room, furthest->second.room))) {
-      order(Kind::overflow, stream);
-      return false;
-    }
-    used_ -= furthest->second.room;
-    gaps.held.erase(std::prev(gaps.held.end()));
-    ++gaps.on_their_way;
-    order(Kind::evict, stream);
+  // What has had its receipt will not be sent again, so selective repeat evicts nothing.
+  const bool selective = core_.setup.config.is_selective();
+  if (!fits(room) && (selective || !make_room(stream, gaps, place, room))) {
+    order(Kind::overflow, stream);
+    const bool is_nak =
+        transport.opcode == wire::Opcode::rc_ack && !wire::is_ack(transport.aeth.syndrome);
+    return selective && !is_nak ? Fate::dropped : Fate::goes_on;
   }
+  if (stream.half == Destination::responder && qp.receives->responder.has_refused()) {
+    gaps.patience.on_resend_due(gaps.frontier, sequence);
+  }
+  gaps.patience.on_held(gaps.frontier, sequence);
   if (packet->reorder.placed && transport.opcode == wire::Opcode::rc_write_first) {
     gaps.writes[sequence] = buffer_of(transport.reth);
   }
   used_ += room;
   gaps.held.emplace(place, Gaps::Held{transport, room});
   packet->reorder = {qp.epoch, now, room, packet->reorder.placed};
-  order(Kind::hold, stream, std::move(packet), place);
-  return true;
+  order(Kind::hold, stream, packet, place, patience_of(qp, gaps));
+  return Fate::held;
 }
 
-void GapTracker::on_carried_out(Stream stream, QueuePair& qp, Cycles now) {
+void GapTracker::learn_from(const Packet& packet, const QueuePair& qp, Gaps& gaps,
+                            Cycles now) const {
+  const Stream stream = packet.stream();
+  const wire::TransportHeaders& transport = packet.parsed.transport;
+  const Sequence frontier = frontier_of(qp, stream);
+  const Time time = core_.clock().edge(now);
+  if (const auto sequence = sequence_if_early(transport, stream, qp)) {
+    const Connection& own = qp.connection;
+    const Psn first = stream.half == Destination::responder ? own.receive_psn : own.send_psn;
+    const bool was_waiting = packet.reorder.epoch || !gaps.held.empty();
+    gaps.patience.on_given_up(frontier, first + frontier, *sequence,
+                              was_waiting ? core_.clock().edge(gaps.progressed) : time,
+                              core_.setup.reorder.gap_timeout);
+    return;
+  }
+  if (transport.opcode != wire::Opcode::rc_ack) {
+    gaps.patience.on_arrival(transport.psn, frontier, time);
+  }
+  if (!gaps.held.empty() && frontier != gaps.frontier) {
+    gaps.patience.on_filled(gaps.frontier, time - core_.clock().edge(gaps.progressed));
+  }
+}
+
+void GapTracker::on_carried_out(const Packet& packet, QueuePair& qp, Cycles now) {
+  const Stream stream{qp.number, packet.destination};
   Gaps& gaps = gaps_of(qp, stream);
+  if (core_.setup.reorder.learns && !core_.setup.config.is_selective()) {
+    learn_from(packet, qp, gaps, now);
+  }
   if (gaps.held.empty()) {
     return;
   }
@@ -143,7 +209,7 @@ void GapTracker::on_carried_out(Stream stream, QueuePair& qp, Cycles now) {
     gaps.writes.erase(gaps.writes.begin(), gaps.writes.lower_bound(frontier));
     gaps.frontier = frontier;
     gaps.progressed = now;
-    order(Kind::progress, stream);
+    order(Kind::progress, stream, {}, 0, patience_of(qp, gaps));
   }
   if (!sequence_if_early(gaps.held.begin()->second.transport, stream, qp)) {
     release(Kind::release_first, stream, gaps);
@@ -179,8 +245,8 @@ void GapTracker::give_up(const GapOverdue& gap, Cycles now) {
   release(Kind::give_up, gap.stream, gaps);
   core_.log.debug(core_.clock().edge(now), "QP {} gives up on a gap", qp.number.value);
   const Time back = core_.clock().edge(now + 2_cycles);
-  core_.waits.add_timer(*qp.account, QpWait::gap_timeout,
-                        excess(back, core_.setup.reorder.gap_timeout), back);
+  core_.waits.add_timer(*qp.account, QpWait::gap_timeout, excess(back, patience_of(qp, gaps)),
+                        back);
 }
 
 sim::Ref<Packet> GapTracker::take_released(sim::Ref<Packet> packet, Cycles now) {

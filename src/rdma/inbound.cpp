@@ -37,6 +37,21 @@ BufferList Inbound::targets(const wire::TransportHeaders& request, Bytes payload
   return list;
 }
 
+BufferList Inbound::early_targets(const wire::TransportHeaders& request, Bytes payload) const {
+  if (receives_->is_shared() || !request.delivery) {
+    return {};
+  }
+  const std::size_t place = static_cast<std::uint16_t>(request.delivery->receive - completed_);
+  const Receive* const held = message_ && message_->receive ? &*message_->receive : nullptr;
+  const Receive* const receive =
+      held != nullptr && place == 0 ? held : receives_->on_chip(place - (held != nullptr ? 1 : 0));
+  if (receive == nullptr) {
+    return {};
+  }
+  BufferList parts = part_of(receive->buffers, Bytes{request.delivery->offset}, payload);
+  return total_size(parts) == payload && payload <= qp_->connection.mtu ? parts : BufferList{};
+}
+
 std::optional<Inbound::Fault> Inbound::place(const wire::TransportHeaders& request, Bytes payload) {
   const wire::OpcodeInfo& opcode = wire::info(request.opcode);
   const Bytes mtu = qp_->connection.mtu;
@@ -144,6 +159,7 @@ void Inbound::finish(const wire::TransportHeaders& request) {
 Cqe& Inbound::complete(CompletionStatus status) {
   const std::uint32_t index = take_receive().index;
   message_->receive.reset();
+  ++completed_;
   return shared_->effects.completions.emplace_back(
       Cqe{qp_->number, WorkOpcode::receive, status, 0_B, index, qp_->epoch});
 }

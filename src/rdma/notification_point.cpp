@@ -32,38 +32,31 @@ QueuePair* NotificationPoint::sender_of_sample(const Packet& cnm) const {
 }
 
 void NotificationPoint::answer_mark(QueuePair& qp, Cycles now) {
+  ++core_.shared.counters.np_ecn_marked_roce_packets;
+  notify_sender(qp, now);
+}
+
+void NotificationPoint::notify_sender(QueuePair& qp, Cycles now) {
   Counters& counters = core_.shared.counters;
-  ++counters.np_ecn_marked_roce_packets;
   if (qp.type == QpType::ud || !core_.setup.cc.heeds(cc::Notification::Kind::cnp)) {
     return;
   }
   Time& allowed = core_.setup.cc.dcqcn.spaces_cnps_by_port()
                       ? next_cnp_allowed_.at(qp.connection.lane.port.value)
                       : qp.next_cnp_allowed;
-  const Lane lane{qp.connection.lane.port,
-                  {static_cast<std::uint8_t>(core_.setup.cc.cnp_priority)}};
   if (core_.clock().edge(now) < allowed) {
     return;
   }
-  if (!egress_.claim_ack_room(lane, now)) {
+  if (!egress_.claim_ack_room(egress_.notice_lane(qp), now)) {
     ++counters.np_cnp_no_room;
     return;
   }
   allowed = core_.clock().edge(now) + core_.setup.cc.dcqcn.time_between_cnps();
   ++counters.np_cnp_sent;
 
-  sim::Ref<Outgoing> cnp = sim::make_pooled<Outgoing>();
-  cnp->sender = {qp.number, Sender::Role::responder, lane, qp.epoch};
-  cnp->route = qp.connection.route;
-  cnp->route.dscp = static_cast<std::uint8_t>(lane.priority.value * 8);
-  if (cnp->route.vlan) {
-    cnp->route.vlan->pcp = lane.priority;
-  }
-  cnp->transport = {.opcode = wire::Opcode::cnp,
-                    .migrated = false,
-                    .becn = true,
-                    .partition_key = qp.connection.partition_key,
-                    .destination_qp = qp.connection.peer};
+  sim::Ref<Outgoing> cnp = egress_.notice(qp, wire::Opcode::cnp);
+  cnp->transport.migrated = false;
+  cnp->transport.becn = true;
   core_.log.debug(core_.clock().edge(now), "answers an ECN mark with {}", *cnp);
   sockets_.acks.send({now + core_.setup.config.rx_latency, std::move(cnp)});
 }

@@ -23,7 +23,8 @@ Qpn addressee(const Packet& packet) {
 std::optional<Drop> reason_to_drop(const Packet& packet, const QueuePair& qp) {
   const wire::TransportHeaders& transport = packet.parsed.transport;
   const Connection& connection = qp.connection;
-  if (qp.state == QpState::error) {
+  // A responder that has refused a request still owes the responses before it.
+  if (qp.state == QpState::error && !(transport.receipt && transport.receipt->of_responses)) {
     return Drop::qp_in_error;
   }
   if (qp.state < QpState::rtr || packet.reorder.epoch.value_or(qp.epoch) != qp.epoch) {

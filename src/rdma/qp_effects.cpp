@@ -10,16 +10,30 @@ void QpEffects::follow_up(QueuePair& qp, Cycles at, Cycles completions_at) {
     units_.gaps.release_all(qp);  // They are dropped, and counted, like any packet to such a QP.
   }
   complete(qp, completions_at);
+  if (qp.delivery) [[unlikely]] {
+    units_.delivery.follow_up(qp, at);
+  }
   if (qp.sends) {
     follow_up_sends(qp, *qp.sends, at);
   }
   core_.shared.effects.clear();
 
   if (ReceiveSide* const side = qp.receives.get()) {
-    if (const Responses& responses = side->responder.responses; responses.can_send()) {
-      units_.egress.ask_for_turn(qp, Sender::Role::responder, !responses.next_is_ack(), at);
-    }
+    follow_up_responses(qp, side->responder.responses, at);
     units_.fetcher.want_receives(qp.srq != nullptr ? nullptr : &qp, *side->queue, at);
+  }
+}
+
+void QpEffects::follow_up_responses(QueuePair& qp, const Responses& responses, Cycles at) {
+  constexpr Sender::Role role = Sender::Role::responder;
+  const bool has_ack = responses.can_send() && responses.next_is_ack();
+  if (has_ack || qp.has_data(role)) {
+    units_.egress.ask_for_turn(qp, role, !has_ack, at);
+  }
+  if (qp.delivery) [[unlikely]] {
+    qp.delivery->response_waits.note(
+        responses.can_send() && !has_ack ? qp.delivery->wait(role) : QpWait::none, at,
+        core_.clock(), *qp.account);
   }
 }
 
@@ -65,10 +79,13 @@ void QpEffects::follow_up_sends(QueuePair& qp, SendSide& side, Cycles at) {
     units_.fetcher.settle(side);
   }
   units_.timers.update(qp, at);
-  if (const bool fetches = side.wants_fetch(); fetches || side.requester.can_send()) {
+  if (const bool fetches = side.wants_fetch(); fetches || qp.has_data(Sender::Role::requester)) {
     units_.egress.ask_for_turn(qp, Sender::Role::requester, !fetches, at);
   }
-  const QpWait wait = side.requester.wait();
+  QpWait wait = side.requester.wait();
+  if (qp.delivery && side.requester.can_send()) [[unlikely]] {
+    wait = qp.delivery->wait(Sender::Role::requester);
+  }
   side.waits.note(wait == QpWait::wqes && !side.ring.has_unrequested() ? QpWait::none : wait, at,
                   core_.clock(), *qp.account);
 }
@@ -82,15 +99,20 @@ void QpEffects::after_fetch(const WqeFetcher::Fetch& fetch, Cycles at) {
 }
 
 void QpEffects::on_request_sent(const RequestSent& sent, QueuePair& qp, Cycles now) {
-  if (qp.epoch != sent.epoch || !qp.sends) {
+  if (qp.epoch != sent.epoch) {
     return;
   }
-  qp.sends->requester.on_request_sent(sent.sequence_end);
-  if (qp.type == QpType::rc) {
-    units_.timers.update(qp, now);
-  } else {
-    note_finished(qp, now, {});
-    follow_up(qp, now + 1_cycles, now);
+  if (sent.obliges_response && qp.sends) {
+    qp.sends->requester.on_request_sent(sent.sequence_end);
+    if (qp.type == QpType::rc) {
+      units_.timers.update(qp, now);
+    } else {
+      note_finished(qp, now, {});
+      follow_up(qp, now + 1_cycles, now);
+    }
+  }
+  if (qp.delivery) [[unlikely]] {
+    units_.delivery.on_left(qp, sent, now);
   }
 }
 
@@ -98,6 +120,7 @@ void QpEffects::change_state(QueuePair& qp, QpState state, Cycles at) {
   const bool stops = state == QpState::reset || state == QpState::error;
   if (stops && qp.receives && qp.receives->responses_end != PacketNumber{}) {
     units_.egress.discard(qp.sender(Sender::Role::responder), at);
+    core_.shared.effects.discard_responses = true;
   }
   if (state == QpState::reset) {
     if (qp.sends) {
@@ -111,6 +134,12 @@ void QpEffects::change_state(QueuePair& qp, QpState state, Cycles at) {
     qp.sends.reset();
     qp.receives.reset();
     qp.timer.stop();
+    if (std::exchange(qp.delivery, nullptr)) {
+      qp.probe_timer->stop();
+    }
+    if (qp.gaps) {
+      qp.gaps->front().patience = qp.gaps->back().patience = {};
+    }
     units_.notifications.on_reset(qp);
     qp.connection = {};
     qp.reported_established = qp.reported_last_wqe = false;

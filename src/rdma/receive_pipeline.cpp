@@ -25,8 +25,7 @@ QueuePair* ReceivePipeline::addressed_qp(const Packet& packet) const {
 
 bool ReceivePipeline::changes_qp(const Packet& packet, Cycles now) {
   const Cycles cost = core_.setup.config.qp_switch;
-  return cost > 0_cycles && packet.parsed.kind == wire::FrameKind::roce &&
-         switches_to(addressee(packet), cost, now);
+  return cost > 0_cycles && packet.parsed.names_qp() && switches_to(addressee(packet), cost, now);
 }
 
 // It takes one that was set aside, else one that was released, else a new one.
@@ -140,7 +139,7 @@ void ReceivePipeline::take_packet(sim::Ref<Packet> packet, Cycles now) {
   }
 }
 
-bool ReceivePipeline::receive_roce(sim::Ref<Packet>& taken, QueuePair& qp, Lookups& lookups,
+bool ReceivePipeline::receive_roce(const sim::Ref<Packet>& taken, QueuePair& qp, Lookups& lookups,
                                    Cycles now) {
   Packet& packet = *taken;
   const wire::TransportHeaders& transport = packet.parsed.transport;
@@ -157,13 +156,18 @@ bool ReceivePipeline::receive_roce(sim::Ref<Packet>& taken, QueuePair& qp, Looku
     return true;
   }
   if (packet.parsed.route.ecn == wire::Ecn::congestion &&
-      transport.opcode != wire::Opcode::rc_ack) {
+      transport.opcode != wire::Opcode::rc_ack && !transport.receipt) {
     packet.parsed.route.ecn = wire::Ecn::ect0;  // It may come this way again.
+    packet.delivery.marked = true;
     units_.notifications.answer_mark(qp, now);
   }
   const bool is_request = packet.destination == Destination::responder;
   if (is_request) {
     units_.table.receive_side(qp);
+  }
+  if (transport.has_delivery_headers() && !packet.delivery.is_noted &&
+      ends_beneath_rc(packet, qp, now)) [[unlikely]] {
+    return true;
   }
   if (const auto sequence = units_.gaps.early(packet, qp)) {
     return hold(taken, qp, *sequence, lookups, now);
@@ -176,6 +180,40 @@ bool ReceivePipeline::receive_roce(sim::Ref<Packet>& taken, QueuePair& qp, Looku
   }
   carry_out(packet, qp, now);
   return true;
+}
+
+bool ReceivePipeline::ends_beneath_rc(Packet& packet, QueuePair& qp, Cycles now) {
+  if (!qp.delivery) {
+    units_.table.receive_side(qp);
+  }
+  const wire::TransportHeaders& transport = packet.parsed.transport;
+  if (transport.receipt) {
+    packet.delivery.is_noted = true;
+    units_.delivery.on_receipt(qp, transport, now);
+    // An ACK that came with it may yet be held or set aside.
+    units_.effects.follow_up(qp, now + core_.setup.config.rx_latency);
+    if (packet.parsed.kind == wire::FrameKind::roce && qp.state != QpState::error) {
+      return false;
+    }
+  } else if (packet.parsed.kind == wire::FrameKind::trimmed) {
+    units_.receipts.on_trimmed(packet, qp, now);
+    units_.notifications.notify_sender(qp, now);
+  } else {
+    const std::optional<Drop> reason = units_.receipts.screen(packet, qp, now);
+    if (reason) {
+      drop(packet, *reason, now);
+    }
+    return reason.has_value();
+  }
+  occupy(packet, now);
+  return true;
+}
+
+void ReceivePipeline::note_taken(Packet& packet, QueuePair& qp, bool has_ack, Cycles now) const {
+  if (packet.parsed.transport.delivery && !std::exchange(packet.delivery.is_noted, true))
+      [[unlikely]] {
+    units_.receipts.on_taken(packet, qp, has_ack, now);
+  }
 }
 
 bool ReceivePipeline::is_ready_for(const Packet& request, QueuePair& qp, Lookups& lookups,
@@ -210,7 +248,7 @@ bool ReceivePipeline::is_ready_for(const Packet& request, QueuePair& qp, Lookups
   return true;
 }
 
-bool ReceivePipeline::hold(sim::Ref<Packet>& packet, QueuePair& qp, Sequence sequence,
+bool ReceivePipeline::hold(const sim::Ref<Packet>& packet, QueuePair& qp, Sequence sequence,
                            Lookups& lookups, Cycles now) {
   const BufferList targets = GapTracker::is_duplicate(*packet, qp, sequence)
                                  ? BufferList{}
@@ -219,8 +257,9 @@ bool ReceivePipeline::hold(sim::Ref<Packet>& packet, QueuePair& qp, Sequence seq
     return false;
   }
   ExtentList& scatter = core_.shared.effects.scatter;
-  const Use use =
-      packet->destination == Destination::responder ? Use::remote_write : Use::local_write;
+  const bool writes =
+      wire::info(packet->parsed.transport.opcode).operation == wire::Operation::write;
+  const Use use = writes ? Use::remote_write : Use::local_write;
   const bool places =
       !targets.empty() && translate_all(core_.shared.mmu, targets, use, qp.domain, scatter);
   if (places) {
@@ -229,18 +268,31 @@ bool ReceivePipeline::hold(sim::Ref<Packet>& packet, QueuePair& qp, Sequence seq
     packet->frame.stored = packet->frame.described = {};
     packet->reorder.placed = true;
   }
-  if (!units_.gaps.hold(packet, qp, sequence, now)) {
+  const GapTracker::Fate fate = units_.gaps.hold(packet, qp, sequence, now);
+  if (fate == GapTracker::Fate::goes_on) {
     carry_out(*packet, qp, now);
-  } else if (!places) {
-    unit.work(now, core_.setup.config.interval);
+    return true;
+  }
+  if (fate == GapTracker::Fate::held) {
+    note_taken(*packet, qp, false, now);
+  }
+  if (!places) {
+    unit.work(now, interval_of(*packet));
   }
   return true;
+}
+
+Cycles ReceivePipeline::interval_of(const Packet& packet) const {
+  const Config& config = core_.setup.config;
+  return config.is_selective() && packet.parsed.transport.has_delivery_headers()
+             ? config.interval + config.bitmap_cycles
+             : config.interval;
 }
 
 Cycles ReceivePipeline::occupy(const Packet& packet, Cycles start) {
   const Cycles beats =
       packet.reorder.placed ? 1_cycles : core_.setup.datapath.beats(packet.frame.length);
-  unit.work(start, std::max(beats, core_.setup.config.interval));
+  unit.work(start, std::max(beats, interval_of(packet)));
   return start + core_.setup.config.rx_latency + beats - 1_cycles;
 }
 
@@ -272,11 +324,14 @@ void ReceivePipeline::carry_out(Packet& packet, QueuePair& qp, Cycles now) {
       packet.frame.timeline->is_port_to_port = false;
     }
     *cause = {ready, units_.writer.issued(), std::move(packet.frame.timeline)};
+  }
+  note_taken(packet, qp, cause != nullptr, now);
+  if (cause != nullptr) {
     units_.egress.try_quick_ack(qp, now, ready);
   }
   units_.effects.follow_up(qp, ready, last_out);
   if (qp.gaps) {
-    units_.gaps.on_carried_out({qp.number, packet.destination}, qp, now);
+    units_.gaps.on_carried_out(packet, qp, now);
   }
 }
 

@@ -122,6 +122,29 @@ void Requester::advance(const Segment& sent) {
   since_ack_request_ = sent.transport.ack_request ? 0 : since_ack_request_ + 1;
 }
 
+std::optional<Segment> Requester::copy_of(Sequence sequence) const {
+  if (sequence < window_.acknowledged() || sequence >= window_.next()) {
+    return std::nullopt;
+  }
+  const SendWork& work = window_.work_of(sequence);
+  return work.pulls() ? std::nullopt : std::optional(segment_of(*qp_, work, sequence, true));
+}
+
+SendTimes* Requester::note_resend(const Segment& resend, Time start) {
+  if (resend.sequence < window_.acknowledged() || !wire::info(resend.transport.opcode).last) {
+    return nullptr;
+  }
+  SendTimes& times = window_.work_of(resend.sequence).times;
+  times.after_loss += start - times.latest_start;
+  times.latest_start = start;
+  return &times;
+}
+
+void Requester::ask_again() {
+  static_cast<void>(recovery().on_timeout());
+  go_back();
+}
+
 void Requester::refuse_next(CompletionStatus status) {
   window_.current().fault = status;
   fail_if_oldest_is_faulty();
@@ -240,6 +263,7 @@ void Requester::on_nak(Syndrome syndrome, Sequence sequence) {
 
 void Requester::on_timer() {
   if (!std::exchange(rnr_waiting_, false)) {
+    shared_->effects.timed_out = true;
     resend(recovery().on_timeout());
     shared_->counters.local_ack_timeout_err += failed_ ? 0U : 1U;
   }

@@ -260,6 +260,7 @@ void Responder::enter_error(Syndrome syndrome) {
 void Responder::flush() {
   if (!std::exchange(failed_, true)) {
     responses.clear();
+    shared_->effects.discard_responses = true;
   }
   inbound_.flush();
 }

@@ -103,7 +103,7 @@ void Responses::on_atomic_result(Sequence sequence, std::uint64_t original, Time
 Segment Responses::peek() const {
   const Response& response = queue_.front();
   const Connection& connection = qp_->connection;
-  Segment segment{.sequence_end = response.next + 1};
+  Segment segment{.sequence_end = response.next + 1, .sequence = response.next};
   wire::TransportHeaders& transport = segment.transport;
   transport.partition_key = connection.partition_key;
   transport.destination_qp = connection.peer;

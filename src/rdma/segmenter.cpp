@@ -64,7 +64,11 @@ Segment segment_of(const QpAttributes& qp, const SendWork& work, Sequence sequen
   const Connection& connection = qp.connection;
   const Bytes offset = connection.mtu * (sequence - work.first);
 
-  Segment segment{.sequence_end = work.end, .fenced = wqe.fenced};
+  Segment segment{.sequence_end = work.end,
+                  .fenced = wqe.fenced,
+                  .sequence = sequence,
+                  .receives_before = static_cast<std::uint16_t>(work.receives_before),
+                  .offset = static_cast<std::uint32_t>(offset.value)};
   wire::TransportHeaders& transport = segment.transport;
   transport.partition_key = connection.partition_key;
   transport.destination_qp = connection.peer;

@@ -44,17 +44,6 @@ bool rests(const Turn& turn, Cycles cycle) {
   return turn.own_pace && turn.own_pace->opens_at() > cycle;
 }
 
-void keep_own_pace(QueuePair& qp, Turn& turn, const Segment& segment, Bytes length, Cycles cycle) {
-  if (turn.own_pace) [[unlikely]] {
-    turn.own_pace->on_packet(cycle, length, wire::info(segment.transport.opcode).last, *qp.account);
-  }
-}
-
-bool has_paced_response(const QueuePair& qp) {
-  return qp.receives && qp.receives->responder.responses.can_send() &&
-         !qp.receives->responder.responses.next_is_ack();
-}
-
 }  // namespace
 
 bool TransmitPipeline::changes_qp(Cycles now) {
@@ -95,7 +84,6 @@ void TransmitPipeline::take(const Allowance& allowance) const {
 
 bool TransmitPipeline::serve(Grant& grant, Lookups& lookups, Cycles now) {
   QueuePair& qp = units_.table.at(grant.sender.qp);
-  const bool requester = grant.sender.role == Role::requester;
   const bool was_set_aside = lookups.next != Lookups::Next::qp;
   const bool in_hand = units_.context.qp(qp, lookups, now);
   const bool current = qp.epoch == grant.sender.epoch;
@@ -103,12 +91,18 @@ bool TransmitPipeline::serve(Grant& grant, Lookups& lookups, Cycles now) {
   Cycles cycle = now;
   Sent sent = in_hand ? Sent::nothing : Sent::waits;
   for (bool more = in_hand && current; more; more = sent == Sent::packet) {
-    sent = requester ? send_request(qp, grant.budget, lookups, cycle)
-                     : send_response(qp, grant.budget, lookups, cycle);
+    sent = send_next(qp, grant, lookups, cycle);
     if (sent == Sent::packet) {
       cycle += core_.setup.config.interval;
       lookups.next = Lookups::Next::regions;
     }
+  }
+  // It is still in the pipeline, and nothing may follow it for a long time.
+  if (last_numbered_) [[unlikely]] {
+    if (std::optional<wire::DeliveryHeader>& header = last_numbered_->transport.delivery) {
+      header->wants_receipt = true;
+    }
+    last_numbered_.reset();
   }
   if (sent == Sent::nothing && cycle == now && current && qp.type == QpType::raw_packet) {
     refuse_if_longer(qp.sends->requester, grant.budget);
@@ -146,14 +140,81 @@ void TransmitPipeline::end_turn(const Grant& grant, QueuePair& qp, Cycles missin
   units_.effects.follow_up(qp, at);
 }
 
+TransmitPipeline::Sent TransmitPipeline::send_next(QueuePair& qp, Grant& grant, Lookups& lookups,
+                                                   Cycles cycle) {
+  if (qp.delivery) [[unlikely]] {
+    if (const std::optional<Sent> sent = send_repair(qp, grant, lookups, cycle)) {
+      return *sent;
+    }
+  }
+  return grant.sender.role == Role::requester ? send_request(qp, grant.budget, lookups, cycle)
+                                              : send_response(qp, grant.budget, lookups, cycle);
+}
+
+std::optional<TransmitPipeline::Sent> TransmitPipeline::send_repair(QueuePair& qp, Grant& grant,
+                                                                    Lookups& lookups,
+                                                                    Cycles cycle) {
+  const Role role = grant.sender.role;
+  const std::optional<Segment> repair =
+      is_held(qp, role, cycle) ? std::nullopt : units_.delivery.next_repair(qp, role);
+  if (!repair) {
+    return std::nullopt;
+  }
+  const Bytes length = units_.egress.frame_length(qp, *repair);
+  if (length > grant.budget) {
+    return Sent::nothing;
+  }
+  if (!units_.context.memory(repair->sources, lookups, cycle)) {
+    return Sent::waits;
+  }
+  ExtentList sources;
+  const Use use = role == Role::requester ? Use::local_read : Use::remote_read;
+  if (!translate_all(core_.shared.mmu, repair->sources, use, qp.domain, sources)) {
+    DeliveryTracker::forget_repair(qp, role);
+    return Sent::nothing;
+  }
+  sim::Ref<Outgoing> packet = units_.egress.outgoing(qp, role, *repair, length);
+  if (role == Role::requester && qp.send_log != nullptr) {
+    if (SendTimes* const times =
+            qp.sends->requester.note_resend(*repair, core_.clock().edge(cycle))) {
+      follow_request(*packet, *times, qp.type);
+    }
+  }
+  units_.delivery.on_repair_begun(qp, *repair, *packet, cycle);
+  last_numbered_ = packet;
+  spend(qp, role, *repair, length, cycle);
+  grant.budget -= length;
+  const PacketNumber end = units_.egress.describe(std::move(packet), sources, 0, cycle);
+  if (role == Role::responder) {
+    qp.receives->responses_end = end;
+  }
+  return Sent::packet;
+}
+
+bool TransmitPipeline::is_held(const QueuePair& qp, Role role, Cycles cycle) const {
+  return rests(qp.turn(role), cycle) || (qp.pacing && !is_allowed(qp, role, cycle));
+}
+
+void TransmitPipeline::spend(QueuePair& qp, Role role, const Segment& segment, Bytes length,
+                             Cycles cycle) {
+  if (const Turn& turn = qp.turn(role); turn.own_pace) [[unlikely]] {
+    turn.own_pace->on_packet(cycle, length, wire::info(segment.transport.opcode).last, *qp.account);
+  }
+  if (qp.pacing) {
+    pace(qp, role, length, cycle);
+  }
+}
+
 TransmitPipeline::Sent TransmitPipeline::send_request(QueuePair& qp, Bytes& budget,
                                                       Lookups& lookups, Cycles cycle) {
   SendSide& side = *qp.sends;
-  if (!side.requester.can_send() || rests(side.turn, cycle) ||
-      (qp.pacing && !is_allowed(qp, Role::requester, cycle))) {
+  if (!qp.has_new(Role::requester) || is_held(qp, Role::requester, cycle)) {
     return Sent::nothing;
   }
-  const Segment segment = side.requester.peek();
+  Segment segment = side.requester.peek();
+  if (qp.delivery) [[unlikely]] {
+    units_.delivery.number(qp, Role::requester, segment);
+  }
   const Bytes length = units_.egress.frame_length(qp, segment);
   if (length > budget) {
     return Sent::nothing;
@@ -175,10 +236,11 @@ TransmitPipeline::Sent TransmitPipeline::send_request(QueuePair& qp, Bytes& budg
     follow_request(*packet, side.requester.note_start(core_.clock().edge(cycle)), qp.type);
   }
   side.requester.advance(segment);
-  keep_own_pace(qp, side.turn, segment, length, cycle);
-  if (qp.pacing) {
-    pace(qp, Role::requester, length, cycle);
+  if (qp.delivery) [[unlikely]] {
+    units_.delivery.on_begun(qp, segment, *packet, cycle);
+    last_numbered_ = packet;
   }
+  spend(qp, Role::requester, segment, length, cycle);
   budget -= length;
   units_.egress.describe(std::move(packet), sources, side.fence_writes, cycle);
   return Sent::packet;
@@ -191,12 +253,14 @@ TransmitPipeline::Sent TransmitPipeline::send_response(QueuePair& qp, Bytes& bud
   if (!responses.can_send() || responses.cause().ready > cycle) {
     return Sent::nothing;
   }
-  const bool paced = (qp.pacing || side.turn.own_pace) && !responses.next_is_ack();
-  if (paced &&
-      (rests(side.turn, cycle) || (qp.pacing && !is_allowed(qp, Role::responder, cycle)))) {
+  const bool is_data = !responses.next_is_ack();
+  if (is_data && (!qp.has_new(Role::responder) || is_held(qp, Role::responder, cycle))) {
     return Sent::nothing;
   }
-  const Segment segment = responses.peek();
+  Segment segment = responses.peek();
+  if (qp.delivery && is_data) [[unlikely]] {
+    units_.delivery.number(qp, Role::responder, segment);
+  }
   const Bytes length = units_.egress.frame_length(qp, segment);
   if (length > budget) {
     return Sent::nothing;
@@ -211,15 +275,16 @@ TransmitPipeline::Sent TransmitPipeline::send_response(QueuePair& qp, Bytes& bud
   }
   sim::Ref<Outgoing> packet = units_.egress.outgoing(qp, Role::responder, segment, length);
   follow_response(*packet, responses.cause(), core_.clock().edge(cycle));
+  if (qp.delivery && is_data) [[unlikely]] {
+    units_.delivery.on_begun(qp, segment, *packet, cycle);
+    last_numbered_ = packet;
+  }
   // A READ must see what earlier requests wrote.
   side.responses_end =
       units_.egress.describe(std::move(packet), sources, responses.cause().after_writes, cycle);
   responses.advance();
-  if (paced) {
-    keep_own_pace(qp, side.turn, segment, length, cycle);
-  }
-  if (paced && qp.pacing) {
-    pace(qp, Role::responder, length, cycle);
+  if (is_data) {
+    spend(qp, Role::responder, segment, length, cycle);
   }
   budget -= length;
   return Sent::packet;
@@ -233,7 +298,8 @@ bool TransmitPipeline::is_allowed(const QueuePair& qp, Role role, Cycles cycle) 
 
 void TransmitPipeline::pace(QueuePair& qp, Role role, Bytes length, Cycles cycle) {
   const Bytes cost = wire_cost_of(length);
-  const bool more = (qp.sends && qp.sends->requester.can_send()) || has_paced_response(qp);
+  const bool more =
+      (qp.sends && qp.has_data(Role::requester)) || (qp.receives && qp.has_data(Role::responder));
   sockets_.feedback.send({cycle + 1_cycles, qp.number, Feedback::Kind::sent, 0, more, cost});
   Allowance& allowance = *qp.pacing->allowance(role);  // NOLINT(bugprone-unchecked-optional-access)
   sim::Spacing& spacing = allowance.spacing;

@@ -24,6 +24,7 @@ NIM_PROTOCOL(GapOverdue);
 NIM_PROTOCOL(Demand);
 NIM_PROTOCOL(PacedDemand);
 NIM_PROTOCOL(Allowance);
+NIM_PROTOCOL(WindowUpdate);
 NIM_PROTOCOL(Feedback);
 NIM_PROTOCOL(Grant);
 NIM_PROTOCOL(Descriptor);

@@ -8,7 +8,6 @@
 
 #include "nim/buffer/packet_buffer.hpp"
 #include "nim/sim/qp_timers.hpp"
-#include "nim/sim/reorder_config.hpp"
 
 namespace nim::buffer {
 
@@ -20,8 +19,8 @@ class Reorder final : public sim::Clocked {
   sim::Output<GapOverdue> overdue{"overdue"};
 
   /// What a gap lacks may have come in time, and still wait in `queues`.
-  Reorder(const sc_core::sc_module_name& name, sim::Context& context, const ReorderConfig& config,
-          sim::Clock clock, const PacketBuffer& queues);
+  Reorder(const sc_core::sc_module_name& name, sim::Context& context, sim::Clock clock,
+          const PacketBuffer& queues);
 
   void report(sim::Statistics& out, Time end) const override;
   void sample(sim::Samples& out) override;
@@ -32,6 +31,7 @@ class Reorder final : public sim::Clocked {
   struct Held {
     std::map<ReorderPlace, sim::Ref<Packet>> packets;
     sim::QpTimer timer;
+    Time patience;
     std::optional<Cycles> overdue_since;
   };
 
@@ -52,14 +52,13 @@ class Reorder final : public sim::Clocked {
 
   void carry_out(ReorderOrder order, Cycles now);
   void release(Held& held, ReorderPlace place, Cycles now);
-  void start_timer(Stream stream, Held& held, Cycles now);
+  void start_timer(Stream stream, Held& held, Time patience, Cycles now);
   void look_at_gap(Stream stream, Cycles now);
 
   void step(Cycles now) override;
   [[nodiscard]] Cycles next_work() const override;
   void reset_state() override { state_ = {}; }
 
-  Time gap_timeout_;
   const PacketBuffer& queues_;
   State state_;
 };

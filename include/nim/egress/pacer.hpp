@@ -24,10 +24,12 @@ class Pacer final : public sim::Clocked {
   sim::Input<Feedback> feedback{"feedback", [this](auto& news) { keep(state_.feedback, news); }};
   sim::Output<Demand> to_scheduler{"to_scheduler"};
   sim::Output<Allowance> allowances{"allowances"};
+  sim::Output<WindowUpdate> windows{"windows"};
 
   Pacer(const sc_core::sc_module_name& name, sim::Context& context, rdma::cc::Config config,
-        sim::Clock clock, Rate line_rate);
+        sim::Clock clock, const sim::PathFacts& path);
 
+  void report(sim::Statistics& out, Time end) const override;
   void sample(sim::Samples& out) override;
   [[nodiscard]] Time busy_until() const override { return {}; }
 
@@ -36,11 +38,18 @@ class Pacer final : public sim::Clocked {
     Throttle throttle;
     sim::QpTimer timer;
     std::array<std::optional<Sender>, 2> held;  ///< By role.
+    // If its control measures its path.
+    Epoch epoch;
+    std::optional<Bytes> window;  ///< As the engine was told.
+    Bytes skipped;                ///< Acknowledged in samples that found no room.
   };
 
   struct State {
     sim::Inbox<Feedback> feedback;
     sim::Inbox<PacedDemand> demands;
+    sim::Inbox<Feedback> computing;  ///< News of paths, until the control has had its cycles.
+    Cycles computes_until;
+    std::uint64_t samples_skipped = 0;
     sim::SparseTable<PacedQp> qps;
     sim::QpTimers timers;
     std::vector<Qpn> sampled;
@@ -50,6 +59,9 @@ class Pacer final : public sim::Clocked {
   PacedQp& caught_up(Qpn number, Time now);
   void take(const Feedback& news, Cycles now);
   void take(const PacedDemand& demand, Cycles now);
+  void begin_computing(Feedback news, Cycles now);
+  void finish_computing(const Feedback& news, Cycles now);
+  void tell_window(PacedQp& qp, Cycles now);
   /// Lets what is held go if the rate allows it, and otherwise sets the timer.
   void review(PacedQp& qp, Cycles now);
   void let_go(const PacedQp& qp, std::optional<Sender>& held, Cycles now);
@@ -59,6 +71,7 @@ class Pacer final : public sim::Clocked {
   void reset_state() override { state_ = {}; }
 
   rdma::cc::Config config_;
+  sim::PathFacts path_;
   sim::Spacing unpaced_;
   State state_;
 };

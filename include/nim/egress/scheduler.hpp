@@ -86,6 +86,8 @@ class Scheduler final : public sim::Clocked {
 
   void serve_port(PortId port, Cycles now);
   void serve_lane(Lane lane, Cycles now);
+  /// It also stamps the time on a packet that has a delivery header.
+  void tell_engine(Outgoing& packet, Cycles now);
   void transmit(PortId port, Frame&& frame, Cycles now);
   void grant(Cycles now);
 

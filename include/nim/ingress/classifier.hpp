@@ -20,7 +20,8 @@ namespace nim::ingress {
   if (rule == Forwarding::other_mac && unicast && target != own_mac) {
     return Destination::other_port;
   }
-  if (frame.kind == wire::FrameKind::cnm) {
+  if (frame.kind == wire::FrameKind::cnm || frame.kind == wire::FrameKind::receipt ||
+      frame.kind == wire::FrameKind::trimmed) {
     return Destination::requester;
   }
   if (frame.kind == wire::FrameKind::roce) {

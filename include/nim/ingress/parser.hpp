@@ -22,6 +22,7 @@ class Parser final : public sim::Clocked {
     PortId port;
     wire::MacAddress mac{};
     Bytes fifo_size;
+    bool knows_delivery_headers = false;
   };
 
   sim::Input<FrameTransfer> from_port{"from_port", [this](auto& frame) { take(frame); }};

@@ -9,6 +9,7 @@
 
 #include "nim/rdma/cache.hpp"
 #include "nim/rdma/config.hpp"
+#include "nim/sim/context_layout.hpp"
 #include "nim/sim/functions.hpp"
 #include "nim/sim/queues.hpp"
 #include "nim/sim/statistics.hpp"
@@ -34,7 +35,7 @@ class ContextCaches {
   };
 
   ContextCaches(const Config& config, std::uint64_t seed, std::string_view owner,
-                const Functions& functions = {});
+                const Functions& functions = {}, Bytes qp_context = qp_context_size);
 
   /// The accesses that follow are this function's.
   void use_as(FunctionId function) { user_ = function; }
@@ -86,6 +87,7 @@ class ContextCaches {
   std::vector<Tenant> tenants_;
   FunctionId user_;
   std::uint32_t most_outstanding_;
+  Bytes qp_entry_;
   sim::Fifo<Fill> wanted_;
   FillCount issued_ = 0;
   FillCount filled_ = 0;

@@ -14,7 +14,7 @@ class ContextLookup {
  public:
   ContextLookup(EngineCore& core, EngineSockets& sockets, HostWriter& writer, std::uint64_t seed,
                 std::string_view name)
-      : caches(core.setup.config, seed, name, core.setup.functions),
+      : caches(core.setup.config, seed, name, core.setup.functions, core.setup.qp_context),
         core_(core),
         sockets_(sockets),
         writer_(writer) {}

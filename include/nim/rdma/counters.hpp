@@ -21,6 +21,8 @@ enum class Drop : std::uint8_t {
   unreliable_gap,
   unreliable_no_receive,
   unreliable_refused,
+  beyond_bitmap,
+  delivered_before,
   no_raw_queue,
   raw_ring_full,
 };
@@ -59,6 +61,12 @@ struct Counters {
   std::uint64_t ignored_responses = 0;   ///< Repeats, reserved codes, or to nothing that was sent.
   std::uint64_t ignored_duplicates = 0;  ///< Of a READ or atomic that is not remembered.
   std::uint64_t credit_probes = 0;
+  std::uint64_t roce_adp_retrans = 0;
+  std::uint64_t receipts_sent = 0;
+  std::uint64_t receipts_no_room = 0;
+  std::uint64_t receipts_received = 0;
+  std::uint64_t packets_found_lost = 0;
+  std::uint64_t trimmed_packets = 0;
   std::uint64_t wqe_fetches = 0;
   std::uint64_t wqe_fetches_cut = 0;  ///< Short of the window, for want of room.
   std::uint64_t blueflame_wqes = 0;

@@ -40,6 +40,12 @@ class EgressLink {
 
   /// An ACK or CNP needs no grant, but a place in its lane's queue.
   [[nodiscard]] bool claim_ack_room(Lane lane, Cycles now);
+  /// That of CNPs and receipts.
+  [[nodiscard]] Lane notice_lane(const QueuePair& qp) const {
+    return {qp.connection.lane.port, {static_cast<std::uint8_t>(core_.setup.cc.cnp_priority)}};
+  }
+  /// One of those, to the QP's peer.
+  [[nodiscard]] sim::Ref<Outgoing> notice(const QueuePair& qp, wire::Opcode opcode) const;
   void try_quick_ack(QueuePair& qp, Cycles now, Cycles at);
   void take_ack_credit(const sim::Credit<Cycles>& credit) {
     ack_room_[credit.lane].give_back(credit.room, credit.at);
@@ -49,6 +55,7 @@ class EgressLink {
   }
 
  private:
+  [[nodiscard]] Bytes full_packet(const QueuePair& qp) const;
   void ask_pacer(QueuePair& qp, Sender::Role role, bool may_wait, Cycles at);
   [[nodiscard]] const wire::Route& route_of(const QueuePair& qp, const Segment& segment) const {
     return segment.address ? table_.addresses.at(segment.address->value) : qp.connection.route;

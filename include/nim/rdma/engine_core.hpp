@@ -5,12 +5,21 @@
 
 #include "nim/rdma/cc/config.hpp"
 #include "nim/rdma/config.hpp"
+#include "nim/rdma/multipath.hpp"
 #include "nim/rdma/transport.hpp"
 #include "nim/rdma/wait_ledger.hpp"
 #include "nim/sim/log.hpp"
 #include "nim/sim/reorder_config.hpp"
 
 namespace nim::rdma {
+
+struct DeliverySetup {
+  bool tracks = false;   ///< Its packets have delivery headers.
+  bool answers = false;  ///< Its peers' may.
+  Multipath multipath = Multipath::off;
+  std::uint32_t entropies = 1;
+  sim::PathFacts path;
+};
 
 struct EngineSetup {
   Config config;
@@ -23,6 +32,13 @@ struct EngineSetup {
   Rate line_rate = 400_Gbps;
   Cycles grant_latency;
   Functions functions;
+  DeliverySetup delivery;
+  Bytes qp_context = qp_context_size;
+
+  /// Its RC QPs need a `Delivery`.
+  [[nodiscard]] bool extends_rc() const {
+    return delivery.answers || delivery.multipath != Multipath::off || config.adapts();
+  }
 };
 
 struct EngineCore {

@@ -21,6 +21,7 @@ struct EngineSockets {
   sim::Output<PacedDemand> paced_demands;
   sim::Output<Feedback> feedback;
   sim::Input<Allowance> allowances;
+  sim::Input<WindowUpdate> windows;
   sim::Input<Grant> grants;
   sim::Output<Descriptor> descriptors;
   sim::Output<QuickAck> acks;

@@ -23,14 +23,17 @@ struct EngineUnits {
         gaps(core, sockets, table),
         timers(core, table),
         fetcher(core, sockets),
-        effects(core, {completions, egress, gaps, notifications, timers, fetcher}),
+        delivery(core, sockets, table, seed, name),
+        receipts(core, sockets, egress),
+        effects(core, {completions, egress, gaps, notifications, timers, fetcher, delivery}),
         doorbells(core, sockets, {table, context, completions, fetcher, effects, raw}),
         completing(core, sockets, {table, writer, completions, effects}),
         receiving(setup.config.pipelines,
-                  {table, context, writer, completions, egress, gaps, notifications, effects, raw},
+                  {table, context, writer, completions, egress, gaps, notifications, effects, raw,
+                   delivery, receipts},
                   core, sockets),
-        transmitting(setup.config.pipelines, {table, context, writer, egress, fetcher, effects},
-                     core, sockets) {}
+        transmitting(setup.config.pipelines,
+                     {table, context, writer, egress, fetcher, effects, delivery}, core, sockets) {}
   // They point at one another.
   EngineUnits(const EngineUnits&) = delete;
   EngineUnits& operator=(const EngineUnits&) = delete;
@@ -54,6 +57,8 @@ struct EngineUnits {
   GapTracker gaps;
   RetryTimers timers;
   WqeFetcher fetcher;
+  DeliveryTracker delivery;
+  ReceiptWriter receipts;
   QpEffects effects;
   DoorbellUnit doorbells;
   CompletionWriter completing;

@@ -11,6 +11,12 @@ namespace nim::rdma {
 
 class GapTracker {
  public:
+  enum class Fate : std::uint8_t {
+    held,     ///< It, or a copy before it.
+    goes_on,  ///< It does not fit, and must go to its QP out of order.
+    dropped,  ///< It does not fit, and selective repeat will make up for it.
+  };
+
   GapTracker(EngineCore& core, EngineSockets& sockets, const QpTable& table)
       : core_(core), sockets_(sockets), table_(table) {}
 
@@ -26,10 +32,10 @@ class GapTracker {
                                          Sequence sequence);
   [[nodiscard]] bool would_be_held_whole(const Packet& packet, const QueuePair& qp) const;
 
-  /// Takes the packet, unless it does not fit and must go on to its QP out of order.
-  [[nodiscard]] bool hold(sim::Ref<Packet>& packet, QueuePair& qp, Sequence sequence, Cycles now);
-  /// The QP has dealt with a packet of this stream.
-  void on_carried_out(Stream stream, QueuePair& qp, Cycles now);
+  [[nodiscard]] Fate hold(const sim::Ref<Packet>& packet, QueuePair& qp, Sequence sequence,
+                          Cycles now);
+  /// The QP has dealt with it.
+  void on_carried_out(const Packet& packet, QueuePair& qp, Cycles now);
   void release_all(QueuePair& qp);
   /// For a gap of which nothing waits in the receive pipeline.
   void give_up(const GapOverdue& gap, Cycles now);
@@ -38,14 +44,16 @@ class GapTracker {
  private:
   using Kind = ReorderOrder::Kind;
 
-  /// Of a packet whose data is already in memory, only the headers are kept.
-  [[nodiscard]] Bytes room_for(const Packet& packet) const {
-    const Bytes cell = core_.setup.reorder.cell;
-    return cell * (packet.reorder.placed ? 1 : ceil_div(packet.frame.length, cell));
-  }
+  [[nodiscard]] Bytes room_for(const Packet& packet, bool placed) const;
+  [[nodiscard]] Time patience_of(const QueuePair& qp, const Gaps& gaps) const;
+  /// Evicts the stream's furthest packet, if that makes room for a nearer one.
+  [[nodiscard]] bool make_room(Stream stream, Gaps& gaps, ReorderPlace place, Bytes room);
+  void learn_from(const Packet& packet, const QueuePair& qp, Gaps& gaps, Cycles now) const;
   [[nodiscard]] bool fits(Bytes more) const { return used_ + more <= core_.setup.reorder.size; }
-  void order(Kind kind, Stream stream, sim::Ref<Packet> packet = {}, ReorderPlace place = 0) {
-    sockets_.reorder_orders.send({core_.next_cycle, kind, stream, std::move(packet), place});
+  void order(Kind kind, Stream stream, sim::Ref<Packet> packet = {}, ReorderPlace place = 0,
+             Time patience = {}) {
+    sockets_.reorder_orders.send(
+        {core_.next_cycle, kind, stream, std::move(packet), place, patience});
   }
   void release(Kind kind, Stream stream, Gaps& gaps);
 

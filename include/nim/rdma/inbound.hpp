@@ -29,6 +29,9 @@ class Inbound {
   [[nodiscard]] bool lacks_receive_for(const wire::OpcodeInfo& opcode) const;
   /// The memory that `place` would write, and with no size, the key that it would invalidate.
   [[nodiscard]] BufferList targets(const wire::TransportHeaders& request, Bytes payload) const;
+  /// The same for a packet of a later selective SEND, if its receive is on chip and has room.
+  [[nodiscard]] BufferList early_targets(const wire::TransportHeaders& request,
+                                         Bytes payload) const;
   /// Where the open message has yet to go, if it is a WRITE.
   [[nodiscard]] std::optional<Buffer> rest_of_write() const;
   /// The packet must follow, and have its receive.
@@ -65,7 +68,8 @@ class Inbound {
   const QpAttributes* qp_;
   ReceiveQueue* receives_;
   Shared* shared_;
-  sim::Ref<Message> message_;  ///< Only while one is open, or has left its receive behind.
+  sim::Ref<Message> message_;    ///< Only while one is open, or has left its receive behind.
+  std::uint16_t completed_ = 0;  ///< Receives.
   bool open_ = false;
 };
 

@@ -20,6 +20,8 @@ class NotificationPoint {
   /// The QP that sent the packet which a CNM quotes, or null.
   [[nodiscard]] QueuePair* sender_of_sample(const Packet& cnm) const;
   void answer_mark(QueuePair& qp, Cycles now);
+  /// Sends a CNP if one is due, as for a mark.
+  void notify_sender(QueuePair& qp, Cycles now);
   /// Takes a CNP or a CNM.
   void pass_on(const wire::ParsedFrame& notification, QueuePair& qp);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nim/rdma/completion_queues.hpp"
+#include "nim/rdma/delivery_tracker.hpp"
 #include "nim/rdma/gap_tracker.hpp"
 #include "nim/rdma/notification_point.hpp"
 #include "nim/rdma/retry_timers.hpp"
@@ -18,6 +19,7 @@ class QpEffects {
     NotificationPoint& notifications;
     RetryTimers& timers;
     WqeFetcher& fetcher;
+    DeliveryTracker& delivery;
   };
 
   QpEffects(EngineCore& core, Units units) : core_(core), units_(units) {}
@@ -34,6 +36,7 @@ class QpEffects {
  private:
   void complete(QueuePair& qp, Cycles at);
   void follow_up_sends(QueuePair& qp, SendSide& side, Cycles at);
+  void follow_up_responses(QueuePair& qp, const Responses& responses, Cycles at);
 
   EngineCore& core_;
   Units units_;

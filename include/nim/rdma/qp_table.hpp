@@ -42,6 +42,7 @@ class QpTable {
   [[noreturn]] static QueuePair& refuse(Qpn qp);
   SendSide& make_send_side(QueuePair& qp) const;
   ReceiveSide& make_receive_side(QueuePair& qp) const;
+  void extend(QueuePair& qp) const;
 
   EngineCore& core_;
   ContextNeed in_use_;

@@ -6,6 +6,8 @@
 #include <memory>
 #include <optional>
 
+#include "nim/rdma/delivery.hpp"
+#include "nim/rdma/gap_patience.hpp"
 #include "nim/rdma/own_pace.hpp"
 #include "nim/rdma/requester.hpp"
 #include "nim/rdma/responder.hpp"
@@ -92,6 +94,7 @@ struct Gaps {
   Sequence frontier = 0;              ///< How far the QP had got in `progressed`.
   Cycles progressed;
   std::uint32_t on_their_way = 0;  ///< Released, and not yet taken by the pipeline.
+  GapPatience patience;
 };
 
 /// Its sides point into it, so it stays where it is made.
@@ -117,6 +120,19 @@ struct QueuePair : QpAttributes {
   [[nodiscard]] Turn& turn(Sender::Role role) const {
     return role == Sender::Role::requester ? sends->turn : receives->turn;
   }
+  /// Whether its next new request may go, or its next response that is no ACK. That side must
+  /// exist.
+  [[nodiscard]] bool has_new(Sender::Role role) const {
+    const bool is_there = role == Sender::Role::requester
+                              ? sends->requester.can_send()
+                              : receives->responder.responses.can_send() &&
+                                    !receives->responder.responses.next_is_ack();
+    return is_there && (!delivery || delivery->wait(role) == QpWait::none);
+  }
+  /// That, or a resend or a probe.
+  [[nodiscard]] bool has_data(Sender::Role role) const {
+    return has_new(role) || (delivery && delivery->has_repair(role));
+  }
   /// Moves it to the state that its halves' errors call for, and flushes what that affects.
   void spread_errors();
 
@@ -136,6 +152,9 @@ struct QueuePair : QpAttributes {
   std::unique_ptr<SendSide> sends;
   std::unique_ptr<ReceiveSide> receives;
   std::unique_ptr<Pacing> pacing;
+  /// With either side, if the module extends RC. Its timer outlasts a reset, in a heap of timers.
+  std::unique_ptr<Delivery> delivery;
+  std::unique_ptr<sim::QpTimer> probe_timer;
   /// Of requests, then responses. They outlast a reset, as released packets may still come.
   std::unique_ptr<std::array<Gaps, 2>> gaps;
 };

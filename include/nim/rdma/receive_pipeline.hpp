@@ -5,6 +5,7 @@
 #include "nim/rdma/pipeline.hpp"
 #include "nim/rdma/qp_effects.hpp"
 #include "nim/rdma/raw_queue.hpp"
+#include "nim/rdma/receipt_writer.hpp"
 
 namespace nim::rdma {
 
@@ -20,6 +21,8 @@ class ReceivePipeline : public Pipeline<PacketTransfer, sim::Ref<Packet>> {
     NotificationPoint& notifications;
     QpEffects& effects;
     RawQueue& raw;
+    DeliveryTracker& delivery;
+    ReceiptWriter& receipts;
   };
 
   ReceivePipeline(EngineCore& core, EngineSockets& sockets, Units units)
@@ -43,14 +46,18 @@ class ReceivePipeline : public Pipeline<PacketTransfer, sim::Ref<Packet>> {
   void take_new_packet(Cycles now);
   void take_packet(sim::Ref<Packet> packet, Cycles now);
   // These return false if the packet must wait.
-  [[nodiscard]] bool receive_roce(sim::Ref<Packet>& taken, QueuePair& qp, Lookups& lookups,
+  [[nodiscard]] bool receive_roce(const sim::Ref<Packet>& taken, QueuePair& qp, Lookups& lookups,
                                   Cycles now);
   [[nodiscard]] bool is_ready_for(const Packet& request, QueuePair& qp, Lookups& lookups,
                                   Cycles now) const;
-  [[nodiscard]] bool hold(sim::Ref<Packet>& packet, QueuePair& qp, Sequence sequence,
+  [[nodiscard]] bool hold(const sim::Ref<Packet>& packet, QueuePair& qp, Sequence sequence,
                           Lookups& lookups, Cycles now);
+  /// The layer beneath RC has its turn. Returns whether that is the end of the packet.
+  [[nodiscard]] bool ends_beneath_rc(Packet& packet, QueuePair& qp, Cycles now);
+  void note_taken(Packet& packet, QueuePair& qp, bool has_ack, Cycles now) const;
   void carry_out(Packet& packet, QueuePair& qp, Cycles now);
   void drop(const Packet& packet, Drop reason, Cycles now);
+  [[nodiscard]] Cycles interval_of(const Packet& packet) const;
   /// Returns the cycle in which the packet's last beat leaves the pipeline.
   Cycles occupy(const Packet& packet, Cycles start);
 

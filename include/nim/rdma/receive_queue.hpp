@@ -56,6 +56,10 @@ class ReceiveQueue {
   [[nodiscard]] std::uint32_t blocks_each() const { return blocks_each_; }
   [[nodiscard]] bool empty() const { return on_chip_.empty(); }
   [[nodiscard]] const Receive& front() const { return on_chip_.front(); }
+  /// Null if so many are not here.
+  [[nodiscard]] const Receive* on_chip(std::size_t place) const {
+    return place < on_chip_.size() ? &on_chip_[place] : nullptr;
+  }
   Receive take() {
     if (limit_ > 0 && posted() <= limit_) {
       limit_ = 0;

@@ -22,6 +22,12 @@ class Requester {
   [[nodiscard]] Segment peek() const;
   [[nodiscard]] SendTimes& note_start(Time start);
   void advance(const Segment& sent);
+  /// A SEND's or WRITE's packet once more, asking for an ACK; none unless it awaits one.
+  [[nodiscard]] std::optional<Segment> copy_of(Sequence sequence) const;
+  /// The times of the message that this resend ends, if it does.
+  [[nodiscard]] SendTimes* note_resend(const Segment& resend, Time start);
+  /// Goes back as after a timeout, but at the cost of no retry.
+  void ask_again();
   /// The next packet cannot be sent: by default, the MMU has refused its source. Earlier work still
   /// completes first.
   void refuse_next(CompletionStatus status = CompletionStatus::local_protection_error);

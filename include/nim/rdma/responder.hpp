@@ -32,6 +32,13 @@ class Responder {
   /// Where an early packet belongs, if it is a sound part of this WRITE.
   [[nodiscard]] BufferList early_targets(const wire::TransportHeaders& request, Bytes payload,
                                          Sequence sequence, const WriteAhead& write) const;
+  /// The same for a packet of a selective SEND.
+  [[nodiscard]] BufferList early_send_targets(const wire::TransportHeaders& request,
+                                              Bytes payload) const {
+    // Further ahead, a receive's number could have wrapped.
+    constexpr std::uint32_t furthest = 1U << 15U;
+    return ahead(request.psn) < furthest ? inbound_.early_targets(request, payload) : BufferList{};
+  }
 
   /// Enters the error state, where receives complete as flushed and requests go unanswered.
   void flush();

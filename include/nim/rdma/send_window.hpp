@@ -53,6 +53,10 @@ class SendWindow {
   }
   /// Among the work, of a packet that has been sent.
   [[nodiscard]] std::size_t place_of(Sequence sequence) const;
+  [[nodiscard]] SendWork& work_of(Sequence sequence) { return work_[place_of(sequence)]; }
+  [[nodiscard]] const SendWork& work_of(Sequence sequence) const {
+    return work_[place_of(sequence)];
+  }
 
   void add(SendWork work);
   /// The next packet is then this one, which lies within `current` or beyond it.

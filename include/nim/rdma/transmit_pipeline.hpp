@@ -16,6 +16,7 @@ class TransmitPipeline : public Pipeline<Grant> {
     EgressLink& egress;
     WqeFetcher& fetcher;
     QpEffects& effects;
+    DeliveryTracker& delivery;
   };
 
   TransmitPipeline(EngineCore& core, EngineSockets& sockets, Units units)
@@ -36,6 +37,13 @@ class TransmitPipeline : public Pipeline<Grant> {
   void end_turn(const Grant& grant, QueuePair& qp, Cycles missing, Cycles at) const;
   [[nodiscard]] Sent send_request(QueuePair& qp, Bytes& budget, Lookups& lookups, Cycles cycle);
   [[nodiscard]] Sent send_response(QueuePair& qp, Bytes& budget, Lookups& lookups, Cycles cycle);
+  [[nodiscard]] Sent send_next(QueuePair& qp, Grant& grant, Lookups& lookups, Cycles cycle);
+  /// None if the QP has no resend or probe to send.
+  [[nodiscard]] std::optional<Sent> send_repair(QueuePair& qp, Grant& grant, Lookups& lookups,
+                                                Cycles cycle);
+  /// A packet that is no ACK takes its part of the QP's pace.
+  void spend(QueuePair& qp, Sender::Role role, const Segment& segment, Bytes length, Cycles cycle);
+  [[nodiscard]] bool is_held(const QueuePair& qp, Sender::Role role, Cycles cycle) const;
   // These two need `qp.pacing`, and the second a packet that the first has allowed.
   [[nodiscard]] bool is_allowed(const QueuePair& qp, Sender::Role role, Cycles cycle) const;
   void pace(QueuePair& qp, Sender::Role role, Bytes length, Cycles cycle);
@@ -43,6 +51,7 @@ class TransmitPipeline : public Pipeline<Grant> {
   EngineCore& core_;
   EngineSockets& sockets_;
   Units units_;
+  sim::Ref<Outgoing> last_numbered_;  ///< Within the grant that it is serving.
 };
 
 }  // namespace nim::rdma

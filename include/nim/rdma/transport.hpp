@@ -71,6 +71,10 @@ struct Segment {
   Sequence sequence_end = 0;
   std::optional<AddressHandle> address;  ///< Of a datagram.
   bool fenced = false;
+  Sequence sequence = 0;  ///< The first that it takes.
+  // For a selective SEND.
+  std::uint16_t receives_before = 0;
+  std::uint32_t offset = 0;
 };
 
 /// A range of physical addresses.
@@ -109,6 +113,8 @@ struct Effects {
   std::optional<Time> rnr_wait;
   bool restart_timer = false;
   bool discard_requests = false;  ///< Those already granted must not leave.
+  bool timed_out = false;         ///< That is why.
+  bool discard_responses = false;
 
   void clear() {
     scatter.clear();
@@ -118,6 +124,8 @@ struct Effects {
     rnr_wait.reset();
     restart_timer = false;
     discard_requests = false;
+    timed_out = false;
+    discard_responses = false;
   }
 };
 

@@ -20,6 +20,8 @@ enum class QpWait : std::uint8_t {
   read_slots,
   fence,
   wqes,
+  window,  ///< Its congestion control's.
+  bitmap,
   miss,
   rate_limit,
   congestion,
@@ -29,6 +31,7 @@ enum class QpWait : std::uint8_t {
   ack_timeout,
   rnr,
   gap_timeout,
+  probe,
   // Summed over QPs.
   grant,
   none,
@@ -37,7 +40,7 @@ enum class QpWait : std::uint8_t {
 struct QpAccount {
   TrafficId traffic;
   std::array<Time, static_cast<std::size_t>(QpWait::none)> waits{};
-  std::array<Time, 3> timers_counted_until{};
+  std::array<Time, 4> timers_counted_until{};
   /// Of the latest such timer.
   std::uint8_t timeout_code = 0;
   Time rnr_delay;

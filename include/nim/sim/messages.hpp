@@ -8,6 +8,7 @@
 
 #include "nim/sim/frame.hpp"
 #include "nim/sim/functions.hpp"
+#include "nim/sim/path_signals.hpp"
 #include "nim/sim/pcie.hpp"
 #include "nim/sim/priority_set.hpp"
 #include "nim/sim/spacing.hpp"
@@ -54,6 +55,12 @@ struct ReorderState {
   bool placed = false;  ///< Its data is in memory already.
 };
 
+/// What is noted of a packet with delivery headers, which may pass the engine more than once.
+struct DeliveryState {
+  bool marked = false;
+  bool is_noted = false;  ///< Its receipt has been taken, or it has been given its place in one.
+};
+
 struct Packet {
   Frame frame;
   wire::ParsedFrame parsed;
@@ -61,6 +68,7 @@ struct Packet {
   Destination destination{};
   Cycles admitted;  ///< To the packet buffer.
   ReorderState reorder;
+  DeliveryState delivery;
 
   [[nodiscard]] Stream stream() const { return {parsed.transport.destination_qp, destination}; }
   [[nodiscard]] sim::Payload payload() const {
@@ -121,6 +129,7 @@ struct ReorderOrder {
   Stream stream;
   sim::Ref<Packet> packet;
   ReorderPlace place = 0;
+  Time patience;  ///< For a timer that this starts.
 };
 
 /// Reorder buffer to engine, which takes it ahead of new packets.
@@ -173,6 +182,9 @@ struct PacedDemand {
   Sender sender;
   Wait wait{};
   std::optional<Rate> limit;  ///< The QP's own.
+  // If its congestion control measures its path: its MTU, and a full packet's wire bytes.
+  Bytes mtu;
+  Bytes packet;
 };
 
 /// Pacer to engine, as a demand goes on: by this the engine spaces the packets of its grant.
@@ -183,9 +195,22 @@ struct Allowance {
   bool is_own_limit = false;  ///< Or its congestion control sets the rate.
 };
 
+/// Pacer to engine, whenever a QP's congestion window changes.
+struct WindowUpdate {
+  Cycles at;
+  Qpn qp;
+  Epoch epoch;
+  std::optional<Bytes> window;
+};
+
+struct PathNews {
+  sim::RoundTripSample round_trip;
+  std::optional<sim::LossReport> loss;  ///< Instead.
+};
+
 /// Engine to pacer.
 struct Feedback {
-  enum class Kind : std::uint8_t { cnp, cnm, sent, reset };
+  enum class Kind : std::uint8_t { cnp, cnm, sent, reset, path };
 
   Cycles at;
   Qpn qp;
@@ -194,6 +219,7 @@ struct Feedback {
   // Of a packet that started in the cycle before.
   bool more_follow = false;
   Bytes wire_bytes;
+  sim::Ref<PathNews> path;
 };
 
 /// Egress to engine. Credits bring back the grant's slot, and the bytes that it did not use.
@@ -260,12 +286,15 @@ struct Discard {
 };
 
 /// Egress to engine: a request has been picked, so its ACK timer may start, or on UC and UD its
-/// message is complete.
+/// message is complete. It also comes for every packet that has a delivery header.
 struct RequestSent {
   Cycles at;
   Qpn qp;
   std::uint64_t sequence_end = 0;
   Epoch epoch;
+  bool obliges_response = true;
+  Sender::Role role{};
+  std::optional<wire::DeliveryHeader> delivery;
 };
 
 // DMA.

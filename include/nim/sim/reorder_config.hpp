@@ -15,6 +15,7 @@ struct ReorderConfig {
   Bytes size = 512_KiB;
   Bytes cell = 128_B;
   Time gap_timeout = 20_us;
+  bool learns = true;
 
   void declare(Parameters p) {
     p.add_choice("mode", mode,
@@ -28,6 +29,8 @@ struct ReorderConfig {
                  "Unit in which that is allocated");
     p.add("gap_timeout", gap_timeout, {100_ns, 10_s}, Origin::assumed,
           "Time without progress after which a gap counts as a loss");
+    p.add("learns", learns, Origin::assumed,
+          "A QP whose gaps turn out to be losses waits less, down to not at all");
   }
 
   /// Its logic counts with the packet buffer's.

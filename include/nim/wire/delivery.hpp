@@ -12,7 +12,7 @@ namespace nim::wire {
 
 /// Counts the requests of a QP, or its responses, with no gap. A resend keeps its number.
 using DeliveryNumber = Serial24<struct DeliveryNumberTag>;
-/// What a sender adds to its UDP source port, so that switches hash it onto another path.
+/// A UDP source port, which a sender varies so that switches hash it onto another path.
 using Entropy = Id<struct EntropyTag, std::uint16_t>;
 
 /// On a request, a READ response or an atomic's result.

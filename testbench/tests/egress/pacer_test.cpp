@@ -9,7 +9,7 @@ struct PacerBench {
   using enum PacedDemand::Wait;
 
   explicit PacerBench(sim::Context& context)
-      : pacer("pacer", context, {}, datapath.clock, 400_Gbps) {}
+      : pacer("pacer", context, {}, datapath.clock, {.line_rate = 400_Gbps}) {}
 
   /// At 8 Gb/s a byte takes a cycle.
   void demand(Cycles at, PacedDemand::Wait wait = for_rate) {
@@ -27,6 +27,7 @@ struct PacerBench {
   Source<Feedback> feedback{pacer.feedback};
   Sink<Demand> scheduler{pacer.to_scheduler};
   Sink<Allowance> allowances{pacer.allowances};
+  Sink<WindowUpdate> windows{pacer.windows};
 };
 
 NIM_TIMING_SUITE(PacerTiming);

@@ -10,6 +10,7 @@ Hardware combined(std::string name, const std::vector<Hardware>& traits) {
     all.settings.insert(all.settings.end(), trait.settings.begin(), trait.settings.end());
     all.counters.insert(all.counters.end(), trait.counters.begin(), trait.counters.end());
     all.conditions.direct_placement |= trait.conditions.direct_placement;
+    all.conditions.selective |= trait.conditions.selective;
     all.conditions.rate_limits |= trait.conditions.rate_limits;
     all.conditions.sprayed |= trait.conditions.sprayed;
     all.conditions.switches += trait.conditions.switches;
@@ -60,6 +61,20 @@ std::vector<Hardware> kinds_of_hardware() {
       .settings{"topology.kind=leaf-spine", "topology.spines=3", "topology.routing=per-packet",
                 "topology.force_routing=true", "uplink.rate=25Gbps", "uplink.delay_step=700ns"},
       .conditions{.sprayed = true, .switches = 3}};
+  const Hardware selective{
+      .settings{"nim.rdma.recovery=selective"},
+      .counters{"placed_packets", "packets_found_lost", "roce_adp_retrans", "delivered_before"},
+      .conditions{.direct_placement = true, .selective = true}};
+  const Hardware tiny_bitmap{
+      .settings{"nim.rdma.bitmap=24", "node.1.nim.rdma.bitmap=8", "nim.reorder.size=1KiB"},
+      .counters{"overflows", "beyond_bitmap"}};
+  const Hardware probes{.settings{"nim.rdma.adaptive_retransmission=true"},
+                        .counters{"roce_adp_retrans"}};
+  const Hardware paths{.settings{"topology.kind=leaf-spine", "topology.spines=3",
+                                 "uplink.rate=25Gbps", "uplink.delay_step=700ns"},
+                       .conditions{.sprayed = true, .switches = 3}};
+  const Hardware entropies{.settings{"nim.multipath=spray"}};
+  const Hardware reps{.settings{"nim.multipath=reps"}, .counters{"receipts_received"}};
 
   std::vector<Hardware> kinds{
       combined("Defaults", {buffer}),
@@ -79,6 +94,14 @@ std::vector<Hardware> kinds_of_hardware() {
       combined("SprayBuffer", {spray, congestion, buffer}),
       combined("SprayDirectPlacement", {spray, congestion, direct}),
       combined("CostlyEngine", {direct, tiny_caches, costly_engine}),
+      combined("Probes", {buffer, probes}),
+      combined("ProbesGoBackN", {go_back_n, probes}),
+      combined("EntropiesGoBackN", {paths, congestion, buffer, entropies}),
+      combined("RepsGoBackN", {paths, congestion, buffer, probes, reps}),
+      combined("Selective", {selective}),
+      combined("StarvedSelective", {selective, tiny_bitmap, tiny_caches, short_queues}),
+      combined("EntropiesSelective", {paths, congestion, selective, entropies}),
+      combined("RepsSelective", {paths, congestion, selective, reps}),
   };
   constexpr std::uint64_t seeds_for_each = 1'000'000;
   for (std::size_t place = 0; place < kinds.size(); ++place) {

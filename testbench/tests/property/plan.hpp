@@ -117,6 +117,7 @@ inline constexpr std::size_t word_size = 8;
 /// What a plan must allow for, or add, on one kind of hardware.
 struct Conditions {
   bool direct_placement = false;  ///< A WRITE may land before the requests ahead of it.
+  bool selective = false;  ///< So may a SEND, and a later packet of a WRITE before its first.
   bool rate_limits = false;
   bool sprayed = false;        ///< The fabric reorders frames, whatever the faults.
   std::uint32_t switches = 0;  ///< Between the nodes. With any, only port 0 has a cable.

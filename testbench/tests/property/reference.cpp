@@ -128,7 +128,12 @@ void StreamReference::run_reliable() {
     }
   }
   if (succeeded_ < stream_.requests.size() && delivered_ < view_.receiver.receives.size()) {
-    there_.memory.excuse(buffers_of(view_.receiver.receives[delivered_]));
+    const std::size_t end = view_.plan.conditions.selective && !stream_.to_shared_queue
+                                ? view_.receiver.receives.size()
+                                : delivered_ + 1;
+    for (std::size_t place = delivered_; place < end; ++place) {
+      there_.memory.excuse(buffers_of(view_.receiver.receives[place]));
+    }
   }
 }
 
@@ -183,8 +188,13 @@ bool StreamReference::may_land_early(std::size_t index) const {
     return other.opcode == WorkOpcode::send_invalidate &&
            other.remote.region == request.remote.region;
   };
-  return is_write(request.opcode) && (stream_.flaw != Flaw::remote_key || index != stream_.flawed ||
-                                      std::ranges::any_of(stream_.requests, invalidates_its_key));
+  // Its later packets speak for themselves, and may lie within a region that its first does not.
+  const RegionPlan& region = view_.plan.nodes.at(1 - view_.from).regions.at(request.remote.region);
+  const bool fits_in_part =
+      view_.plan.conditions.selective && region.offset > request.remote.offset;
+  return is_write(request.opcode) &&
+         (stream_.flaw != Flaw::remote_key || index != stream_.flawed || fits_in_part ||
+          std::ranges::any_of(stream_.requests, invalidates_its_key));
 }
 
 /// Whether the window is as some of the packets of the WRITEs from `stop` on would leave it.

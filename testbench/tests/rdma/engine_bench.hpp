@@ -104,6 +104,7 @@ struct Bench {
   Sink<PacedDemand> paced_demands{engine.paced_demands};
   Sink<Feedback> feedback{engine.feedback};
   Source<Allowance> allowances{engine.allowances};
+  Source<WindowUpdate> windows{engine.windows};
   Source<Grant> grants{engine.grants};
   Source<RequestSent> requests_sent{engine.requests_sent};
   Source<DmaData> fetched{engine.fetched};

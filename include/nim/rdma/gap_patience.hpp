@@ -1,0 +1,83 @@
+// How long one stream's gaps are worth waiting for: it learns whether they are reordering or loss.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "nim/rdma/loss_recovery.hpp"
+#include "nim/sim/units.hpp"
+#include "nim/wire/ids.hpp"
+
+namespace nim::rdma {
+
+class GapPatience {
+ public:
+  /// Zero if nothing is to be held. `most` is `nim.reorder.gap_timeout`.
+  [[nodiscard]] Time wait(Time most) const { return std::min(wait_, most); }
+
+  /// A resend is on its way for the gap at `frontier`, and will fill every gap up to `early`.
+  void on_resend_due(Sequence frontier, Sequence early) {
+    asked_for_ = frontier;
+    resent_until_ = std::max(resent_until_, early + 1);
+  }
+  void on_held(Sequence frontier, Sequence early) {
+    if (asked_for_ == frontier) {
+      on_resend_due(frontier, early);
+    }
+  }
+  void on_filled(Sequence gap, Time waited) {
+    if (gap >= resent_until_) {
+      longest_ = std::max(longest_, waited);
+      wait_ = std::max(wait_, longest_ * 2);
+    }
+  }
+
+  /// An early packet has gone to its QP, so the gap that opened then costs a resend.
+  void on_given_up(Sequence frontier, Psn missing, Sequence early, Time opened, Time most) {
+    if (asked_for_ != frontier) {
+      wait_ = std::max(wait(most) / 4, longest_ * 2);
+      wait_ = wait_ < least ? Time{} : wait_;
+      longest_ -= longest_ / 8;
+      if (!watched_) {
+        watched_ = {missing, early, opened};
+      }
+    }
+    on_resend_due(frontier, early);
+  }
+
+  /// Of each packet that is no ACK. If one that was given up for lost comes twice, it was late.
+  void on_arrival(Psn psn, Sequence frontier, Time now) {
+    if (!watched_) {
+      return;
+    }
+    if (psn == watched_->psn && watched_->came) {
+      longest_ = std::max(longest_, *watched_->came - watched_->opened);
+      wait_ = Time::never();
+      watched_.reset();
+    } else if (psn == watched_->psn) {
+      watched_->came = now;
+    } else if (frontier > watched_->dropped) {
+      watched_.reset();
+    }
+  }
+
+ private:
+  /// Less than two full packets take at 400G.
+  static constexpr Time least = 100_ns;
+
+  struct Watched {
+    Psn psn;
+    Sequence dropped = 0;  ///< Once this has come again, so has the resend of `psn`.
+    Time opened;
+    std::optional<Time> came;
+  };
+
+  Time wait_ = Time::never();
+  Time longest_;  ///< That a gap took to fill by itself.
+  std::optional<Sequence> asked_for_;
+  Sequence resent_until_ = 0;
+  std::optional<Watched> watched_;
+};
+
+}  // namespace nim::rdma
