@@ -73,7 +73,9 @@ sim::PathFacts path_facts(const Config& config, const Surroundings& surroundings
 }
 
 Bytes receive_fifo_size(const Config& config, const Surroundings& surroundings) {
-  return config.ingress.fifo_size.value_or(worst_backlog(config, surroundings));
+  return config.ingress.fifo_size.value_or(config.pfc.enabled ? worst_backlog(config, surroundings)
+                                                              : config.ingress.fifo_xoff +
+                                                                    config.ingress.max_frame);
 }
 
 Bytes headroom(const Config& config, const Surroundings& surroundings) {

@@ -45,7 +45,7 @@ struct RandomFaults {
 enum class FaultAction : std::uint8_t { drop, corrupt, duplicate, delay, link_down };
 
 /// `data` is any frame but MAC control, and `pfc` is a `pause` or a `resume`.
-enum class FrameClass : std::uint8_t { data, ack, nak, pfc, pause, resume };
+enum class FrameClass : std::uint8_t { data, ack, nak, pfc, pause, resume, receipt };
 
 /// One `[[fault]]`. A field with no value matches any frame.
 struct Fault {
@@ -91,7 +91,8 @@ struct Fault {
                   {"nak", FrameClass::nak},
                   {"pfc", FrameClass::pfc},
                   {"pause", FrameClass::pause},
-                  {"resume", FrameClass::resume}},
+                  {"resume", FrameClass::resume},
+                  {"receipt", FrameClass::receipt}},
                  Origin::assumed,
                  "Frames to match: data is all but MAC control, and pfc is a pause or a resume");
     p.add_optional("opcode", opcode, {0, 255}, "any", Origin::assumed,

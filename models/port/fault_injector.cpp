@@ -21,6 +21,8 @@ bool is_of(FrameClass wanted, const wire::ParsedFrame& fields) {
       return pfc && fields.pause.stopped() != 0;
     case FrameClass::resume:
       return pfc && fields.pause.stopped() == 0;
+    case FrameClass::receipt:
+      return fields.transport.receipt.has_value();
     case FrameClass::data:
       break;
   }
@@ -34,6 +36,7 @@ bool matches(const Fault& fault, const wire::ParsedFrame& fields, Time sent) {
   const wire::TransportHeaders& bth = fields.transport;
   return fault.action != FaultAction::link_down && sent >= fault.start && sent < fault.end() &&
          is_of(fault.frame, fields) && (fields.has_bth || !fault.needs_bth()) &&
+         (fields.kind != wire::FrameKind::receipt || !fault.psn) &&
          agrees(fault.opcode, static_cast<std::uint32_t>(bth.opcode)) &&
          agrees(fault.psn, bth.psn.value()) && agrees(fault.qp, bth.destination_qp.value);
 }
@@ -43,7 +46,10 @@ bool matches(const Fault& fault, const wire::ParsedFrame& fields, Time sent) {
 void corrupt(Frame& frame, const wire::ParsedFrame& fields) {
   frame.stored = sim::Payload::copy_of(frame.as_captured().bytes());
   frame.described = {};
-  frame.stored.writable()[fields.payload_offset + (fields.payload_length / 2)] ^= 1U;
+  const std::size_t at = fields.kind == wire::FrameKind::receipt
+                             ? frame.length.value - wire::icrc_bytes
+                             : fields.payload_offset + (fields.payload_length / 2);
+  frame.stored.writable()[at] ^= 1U;
 }
 
 }  // namespace
@@ -80,7 +86,7 @@ Fate FaultInjector::decide(FrameTransfer& transfer) {
       fate.lateness = skewed ? skew : Time{};
     }
     damage = apply_exact(fields, transfer.at, fate);
-    if (damage.corrupted && fields.has_bth) {
+    if (damage.corrupted && fields.has_bth && fields.kind != wire::FrameKind::trimmed) {
       corrupt(transfer.frame, fields);
     } else if (damage.corrupted) {
       bad_fcs = true;  // With no ICRC, only the FCS can catch it.

@@ -40,6 +40,6 @@ STUDIES += ["noisy-bandwidth"]
 PLOTS = [
     *map(of_study, STUDIES),
     of_study("allreduce-routing", Group.cluster),
-    *(of_study(name, chart=("front",)) for name in ("sram", "800g")),
+    *(of_study(name, chart=("front",)) for name in ("sram", "800g", "transports")),
     Plot("pipeline", behind_gen4, ("pipeline",)),
 ]

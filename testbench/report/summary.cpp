@@ -293,6 +293,12 @@ std::string totals_section(const Place& top) {
         row("timeouts", fmt::format("{}, which one module sat out for {} ns",
                                     totals["timeouts"].text(), totals["timeout_wait_ns"].text()));
   }
+  if (totals["probes"].is_positive()) {
+    text += row("probes", totals["probes"].text());
+  }
+  if (totals["trims"].is_positive()) {
+    text += row("trimmed in switches", totals["trims"].text());
+  }
   if (totals["cnps"].is_positive()) {
     text += row("CNPs", totals["cnps"].text());
   }

@@ -154,7 +154,7 @@ void check_match(const port::Fault& fault, const Site& site) {
   if (fault.frame == ack || fault.frame == nak) {
     site.require(fault.opcode.value_or(rc_ack) == rc_ack, {"frame", "opcode"},
                  "an ACK or a NAK has opcode 17, RC_ACK");
-  } else {
+  } else if (fault.frame != receipt) {
     site.require(fault.frame == data || !fault.needs_bth(), {"frame", "opcode", "psn", "qp"},
                  "a PFC frame has no opcode, psn or qp");
   }

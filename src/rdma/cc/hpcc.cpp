@@ -78,7 +78,7 @@ void Hpcc::on_round_trip(Time now, const RoundTripSample& sample) {
 
   const bool scales = utilization_ >= config_.eta || stage_ >= config_.max_stage;
   const double factor = scales ? config_.eta / std::max(utilization_, 1e-6) : 1;
-  const Rate step = config_.additive_step.value_or(line_rate_ / 2500);
+  const Rate step = config_.step_for(line_rate_);
   const Rate scaled = scaled_by(reference_, std::min(factor, fraction_of(line_rate_, reference_)));
   rate_ = std::min(std::max(scaled + step, config_.min_rate), line_rate_);
   if (new_round) {

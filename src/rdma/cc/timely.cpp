@@ -50,7 +50,7 @@ void Timely::adjust(Time rtt) {
 }
 
 void Timely::increase() {
-  const Rate step = config_.additive_step.value_or(line_rate_ / 1000);
+  const Rate step = config_.step_for(line_rate_);
   const bool hyper = increases_ == increases_before_hyper;
   rate_ = std::min(rate_ + (hyper ? step * steps_in_hyper_increase : step), line_rate_);
   increases_ += hyper ? 0 : 1;

@@ -191,7 +191,8 @@ Blame blame_for_losses(const Survey& survey) {
   const fabric::Failure& failure = plan.failures->failures()[worst->value];
   Blame blame{title_of(failure_as_given(survey, *worst)), {sooner_repair(survey, *worst)}};
   blame.blackout = failure.until - failure.at;
-  if (plan.routing.convergence < blame.blackout && is_routed_around(survey, failure)) {
+  blame.has_way_around = is_routed_around(survey, failure);
+  if (plan.routing.convergence < blame.blackout && blame.has_way_around) {
     blame.blackout = plan.routing.convergence;
     if (blame.blackout > Time{}) {
       blame.keys.insert(blame.keys.begin(), survey.keys.keys({"topology.convergence"})[0]);

@@ -13,6 +13,7 @@ struct Blame {
   std::string words;  ///< Empty if no failure is to blame.
   std::vector<Key> keys;
   Time blackout;  ///< For how long it loses frames.
+  bool has_way_around = false;
 };
 
 /// The failure that took the most of its frames.

@@ -71,8 +71,8 @@ std::string next_value(const Parameter& parameter, const std::string& value) {
     return to_text(parse_time(value) / 2);
   }
   if (unit == "number") {
-    const bool is_better_high =
-        word == "load" || word == "alpha" || word == "rate_scale" || word == "tflops";
+    const bool is_better_high = word == "load" || word == "alpha" || word == "rate_scale" ||
+                                word == "tflops" || word == "max_window";
     return fmt::to_string(std::stod(value) * (is_better_high ? 2 : 0.5));
   }
   if (unit == "cycles") {
@@ -188,6 +188,13 @@ std::vector<Key> KeyBook::keys(const std::vector<std::string>& names,
     }
   }
   return found;
+}
+
+Key KeyBook::set_to(const std::string& name, std::string value,
+                    std::optional<std::uint32_t> node) const {
+  Key key = keys({name}, node).at(0);
+  key.wanted = std::move(value);
+  return key;
 }
 
 std::optional<std::string> KeyBook::eased(const Key& key) const {

@@ -30,6 +30,10 @@ class KeyBook {
   [[nodiscard]] std::vector<Key> keys(const std::vector<std::string>& names,
                                       std::optional<std::uint32_t> node = {}) const;
 
+  /// A key of the hardware, with the value that would help.
+  [[nodiscard]] Key set_to(const std::string& name, std::string value,
+                           std::optional<std::uint32_t> node = {}) const;
+
   /// One step easier: double, half, or the next generation. None at the end of its range, nor
   /// beyond the tags and the link rate that suit the hosts' PCIe.
   [[nodiscard]] std::optional<std::string> eased(const Key& key) const;

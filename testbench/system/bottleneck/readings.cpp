@@ -87,6 +87,7 @@ LinkReading read_link(Bench& bench, const Bench::Direction& link, Time at) {
     read_pauses(egress.pauses(), at, reading);
     reading.marks = counts_at(*place).ecn_marked + counts_at(*place).cnms;
     reading.drops = counts_at(*place).tx_discards;
+    reading.trims = counts_at(*place).tx_trimmed;
   } else if (link.from) {
     reading.busy = bench.node(*link.from).ports.at(port.value).busy(at);
     read_pauses(bench.node(*link.from).nim.pauses(port), at, reading);
@@ -104,6 +105,7 @@ LinkReading LinkReading::since(const LinkReading& earlier) const {
   take_off(change.paused, earlier.paused);
   take_off(change.ran_out, earlier.ran_out);
   change.marks -= earlier.marks;
+  change.trims -= earlier.trims;
   change.drops -= earlier.drops;
   change.carried.take_off(earlier.carried);
   return change;

@@ -65,6 +65,7 @@ struct LinkReading {
   std::array<Time, priority_count> ran_out{};
   std::uint64_t marks = 0;
   std::uint64_t drops = 0;  ///< In the switch that sends on it, or in the one that it feeds.
+  std::uint64_t trims = 0;
   port::TrafficTally carried;
 
   [[nodiscard]] LinkReading since(const LinkReading& earlier) const;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include <boost/algorithm/string/case_conv.hpp>
 
 #include "models/fabric/fabric.hpp"
 #include "nim/rdma/transport.hpp"
@@ -22,12 +21,37 @@ struct Losses {
   bool is_overflow = false;  ///< What is too slow behind the buffer is then the root.
   /// Of a failure, or without end. Timeouts that are shorter than this only come more often.
   Time blackout;
+  bool has_way_around = false;
 };
 
-std::optional<std::uint32_t> node_that_counts(const Survey& survey, NodeReading::Count count) {
-  const auto found = std::ranges::find_if(
-      survey.nodes, [&](std::uint32_t node) { return survey.node(node)[count] > 0; });
-  return found != survey.nodes.end() ? std::optional(*found) : std::nullopt;
+Key key_for_a_longer_queue(const Survey& survey) {
+  if (survey.bench.scenario().switches.queue_limit) {
+    return survey.keys.keys({"switch.queue_limit"})[0];
+  }
+  Key key = survey.keys.keys({"switch.buffer"})[0];
+  key.present = to_text(survey.bench.fabric()->plan().switches.front().buffer);
+  return key;
+}
+
+/// Selective repeat needs no PFC, so a full queue is no fault of its settings.
+std::optional<Losses> overflows_under_selective_repeat(const Survey& survey,
+                                                       const PathLimits& path) {
+  const auto trims = [&survey](std::size_t link) { return survey.link(link).trims; };
+  const auto most = std::ranges::max_element(path.way(), {}, trims);
+  if (most != path.way().end() && trims(*most) > 0) {
+    const fabric::Plan& plan = survey.bench.fabric()->plan();
+    Losses losses{"trimming in a switch", survey.keys.keys({"switch.trim_queue"}), true};
+    losses.keys[0].present = to_text(plan.trim_queue_at({.link = path.config_of(*most)}));
+    return losses;
+  }
+  if (std::ranges::none_of(path.way(), [&](auto link) { return survey.link(link).drops > 0; })) {
+    return std::nullopt;
+  }
+  Losses losses{"drops in a switch", {key_for_a_longer_queue(survey)}, true};
+  if (!survey.bench.scenario().switches.trimming) {
+    losses.keys.push_back(survey.keys.set_to("switch.trimming", "true"));
+  }
+  return losses;
 }
 
 std::optional<Losses> losses_but_to_failures(const Survey& survey, const PathLimits& path) {
@@ -40,8 +64,7 @@ std::optional<Losses> losses_but_to_failures(const Survey& survey, const PathLim
   const bool switch_drops =
       std::ranges::any_of(path.way(), [&](auto link) { return survey.link(link).drops > 0; });
   const auto drops_in_a_switch = [&](std::vector<Key> keys) {
-    keys.push_back(survey.keys.keys({"switch.buffer"})[0]);
-    keys.back().present = to_text(survey.bench.fabric()->plan().switches.front().buffer);
+    keys.push_back(key_for_a_longer_queue(survey));
     return Losses{"drops in a switch", std::move(keys), true};
   };
   if (switch_drops && !pfc.lossless().contains(priority)) {
@@ -83,7 +106,12 @@ std::optional<Losses> losses_but_to_failures(const Survey& survey, const PathLim
 }
 
 std::optional<Losses> losses_of(const Survey& survey, const PathLimits& path) {
-  std::optional<Losses> others = losses_but_to_failures(survey, path);
+  std::optional<Losses> others = survey.bench.scenario().is_selective()
+                                     ? overflows_under_selective_repeat(survey, path)
+                                     : std::nullopt;
+  if (!others) {
+    others = losses_but_to_failures(survey, path);
+  }
   Blame blame = blame_for_losses(survey);
   if (blame.words.empty()) {
     return others;
@@ -92,12 +120,33 @@ std::optional<Losses> losses_of(const Survey& survey, const PathLimits& path) {
     blame.words += " and " + others->words;
     std::ranges::move(others->keys, std::back_inserter(blame.keys));
   }
-  return Losses{std::move(blame.words), std::move(blame.keys), false, blame.blackout};
+  return Losses{std::move(blame.words), std::move(blame.keys), false, blame.blackout,
+                blame.has_way_around};
 }
 
 bool keeps_order(const scenario::Scenario& scenario) {
   return scenario.random_faults.skew == Time{} &&
-         scenario.topology.routing.mode == fabric::Routing::ecmp;
+         scenario.topology.routing.mode == fabric::Routing::ecmp &&
+         !scenario.any_module(
+             [](const Config& nim) { return nim.multipath != rdma::Multipath::off; });
+}
+
+/// What another transport would lose less time to. `is_silence` if a timeout had to tell the loss.
+std::vector<Key> keys_for_other_transports(const Survey& survey, const Losses& why,
+                                           bool is_silence) {
+  const Config& nim = survey.bench.scenario().nodes[survey.nodes.front()].nim;
+  std::vector<Key> keys;
+  if (is_silence && !nim.rdma.adapts()) {
+    keys.push_back(survey.keys.set_to("nim.rdma.adaptive_retransmission", "true"));
+  }
+  if (!nim.rdma.is_selective()) {
+    keys.push_back(survey.keys.set_to("nim.rdma.recovery", "selective"));
+  }
+  if (why.has_way_around && nim.multipath != rdma::Multipath::reps &&
+      survey.bench.scenario().topology.routing.mode == fabric::Routing::ecmp) {
+    keys.push_back(survey.keys.set_to("nim.multipath", "reps"));
+  }
+  return keys;
 }
 
 /// With nothing lost on the way, a receiver threw away packets that came too early.
@@ -108,6 +157,8 @@ std::optional<Losses> disorder_of(const Survey& survey, const PathLimits& path) 
   if (const auto node = node_that_counts(survey, NodeReading::Count::reorder_overflows)) {
     why.words = "the reorder buffer overflowed";
     why.keys = survey.keys.keys({"nim.reorder.size"}, node);
+  } else if (scenario.is_selective()) {
+    return std::nullopt;
   } else if (survey.node(gapped).account[Wait::gap_timeout] > Time{}) {
     why.words = "the reorder buffer gave up on late packets";
     why.keys = survey.keys.keys({"nim.reorder.gap_timeout"}, gapped);
@@ -131,7 +182,14 @@ std::optional<Losses> disorder_of(const Survey& survey, const PathLimits& path) 
 Losses lateness_of(const Survey& survey) {
   const rdma::QpAccount& timed = survey.node(node_with_most(survey, Wait::ack_timeout)).account;
   if (timed[Wait::ack_timeout] == Time{}) {
-    return {"reordering"};
+    const std::uint32_t node = node_with_most(survey, Wait::probe);
+    if (survey.node(node).account[Wait::probe] == Time{}) {
+      return {"reordering"};
+    }
+    const Time floor = survey.bench.scenario().nodes[node].nim.rdma.least_probe_wait;
+    return {
+        "probes for what was only late",
+        {survey.keys.set_to("nim.rdma.least_probe_wait", to_text(std::min(floor * 2, 1_s)), node)}};
   }
   Losses why{"timeouts that were shorter than the wait for an ACK", survey.keys.keys({"timeout"})};
   for (Key& key : why.keys) {
@@ -156,6 +214,8 @@ Limit halt_of(const Survey& survey, Wait wait, std::string words, const std::str
 
 Limit repeats_of(const Survey& survey, const PathLimits& path, const Losses& losses) {
   port::Carried sent;
+  Bytes arrived;
+  std::size_t busiest = path.way().front();
   std::size_t most = path.way().front();
   const auto repeated = [&](std::size_t link) {
     return survey.link(link).carried.of(survey.traffic).repeated;
@@ -165,19 +225,33 @@ Limit repeats_of(const Survey& survey, const PathLimits& path, const Losses& los
       sent += survey.link(link).carried.of(survey.traffic);
       most = repeated(link) > repeated(most) ? link : most;
     }
+    if (survey.bench.directions()[link].to) {
+      arrived += survey.link(link).carried.of(survey.traffic).with_payload;
+    }
+    busiest = survey.link(link).busy > survey.link(busiest).busy ? link : busiest;
   }
-  return {.kind = Limit::Kind::repeats,
-          .place = {path.place_of(most).owner, "rdma"},
-          .words = "going back N after " + losses.words,
-          .keys = losses.keys,
-          .in_full_use = fraction_of(sent.repeated, sent.all)};
+  const bool is_selective = survey.bench.scenario().is_selective();
+  Limit repeats{.kind = Limit::Kind::repeats,
+                .place = {path.place_of(most).owner, "rdma"},
+                .words = (is_selective ? "resending after " : "going back N after ") + losses.words,
+                .keys = losses.keys,
+                .in_full_use = fraction_of(sent.repeated, sent.all)};
+  // Behind the loss, a resend only takes the place of the packet that went missing.
+  if (is_selective && !survey.bench.directions()[busiest].from && arrived > 0_B) {
+    repeats.in_full_use =
+        fraction_of(excess(arrived, excess(sent.with_payload, sent.repeated)), arrived);
+  }
+  std::ranges::move(keys_for_other_transports(survey, losses, false),
+                    std::back_inserter(repeats.keys));
+  return repeats;
 }
 
 /// On a path that keeps order, waiting for a lost packet only delays the NAK.
 std::vector<Key> keys_to_skip_the_gap_timer(const Survey& survey) {
   const scenario::Scenario& scenario = survey.bench.scenario();
   const std::uint32_t node = node_with_most(survey, Wait::gap_timeout);
-  const bool waits = scenario.nodes[node].nim.reorder.mode != ReorderMode::off &&
+  const bool waits = !scenario.is_selective() &&
+                     scenario.nodes[node].nim.reorder.mode != ReorderMode::off &&
                      (survey.node(node).account[Wait::gap_timeout] > Time{} ||
                       node_that_counts(survey, NodeReading::Count::reorder_overflows));
   return keeps_order(scenario) && waits ? survey.keys.keys({"nim.reorder.mode"}, node)
@@ -208,6 +282,12 @@ void add_losses(WaitGraph& graph, const Survey& survey, const PathLimits& path,
 }
 
 }  // namespace
+
+std::optional<std::uint32_t> node_that_counts(const Survey& survey, NodeReading::Count count) {
+  const auto found = std::ranges::find_if(
+      survey.nodes, [&](std::uint32_t node) { return survey.node(node)[count] > 0; });
+  return found != survey.nodes.end() ? std::optional(*found) : std::nullopt;
+}
 
 std::uint32_t node_with_most(const Survey& survey, rdma::QpWait wait) {
   return *std::ranges::max_element(
@@ -241,12 +321,14 @@ void add_recovery(WaitGraph& graph, const Survey& survey, const PathLimits& path
 
   std::optional<Losses> losses = losses_of(survey, path);
   add_losses(graph, survey, path, losses);
-  const auto add_halt = [&](Limit halt, const Losses& why) {
+  const auto add_halt = [&](Limit halt, const Losses& why, bool is_silence) {
     const bool is_outlasted =
         why.blackout >
         4096_ns * (std::uint64_t{1} << account_with_most(Wait::ack_timeout).timeout_code);
     halt.keys.insert(is_outlasted ? halt.keys.begin() : halt.keys.end(), why.keys.begin(),
                      why.keys.end());
+    std::ranges::move(keys_for_other_transports(survey, why, is_silence),
+                      std::back_inserter(halt.keys));
     graph.add(std::move(halt), group);
   };
   if (losses) {
@@ -254,61 +336,26 @@ void add_recovery(WaitGraph& graph, const Survey& survey, const PathLimits& path
   }
   const std::optional<Losses> cause = losses ? losses : disorder_of(survey, path);
   if (cause) {
+    Limit probes = halt_of(survey, Wait::probe, "the silence before probes, after " + cause->words,
+                           "nim.rdma.least_probe_wait");
+    // That key is only a floor, below which the round trip sets the wait.
+    probes.keys.insert(probes.keys.begin(), cause->keys.begin(), cause->keys.end());
+    add_halt(std::move(probes), {.has_way_around = cause->has_way_around}, false);
     Limit timeouts =
         halt_of(survey, Wait::ack_timeout, "ACK timeouts after " + cause->words, "timeout");
     for (Key& key : timeouts.keys) {
       key.present = std::to_string(account_with_most(Wait::ack_timeout).timeout_code);
     }
-    add_halt(std::move(timeouts), *cause);
+    add_halt(std::move(timeouts), *cause, true);
   }
-  if (losses) {
+  if (losses && !survey.bench.scenario().is_selective()) {
     add_halt(
         halt_of(survey, Wait::gap_timeout, "the reorder buffer's timer, for packets that were lost",
                 "nim.reorder.gap_timeout"),
-        *losses);
+        *losses, false);
   }
   if (!path.way().empty() && (losses || !has_rnr_waits)) {
     graph.add(repeats_of(survey, path, cause ? *cause : lateness_of(survey)));
-  }
-}
-
-void describe_congestion_control(Limit& control, const Survey& survey, const PathLimits& path) {
-  const std::uint32_t sender = node_with_most(survey, Wait::congestion);
-  const rdma::cc::Config& config = survey.bench.scenario().nodes[sender].nim.cc;
-  const bool is_qcn = config.algorithm == rdma::cc::Algorithm::qcn;
-  const std::string name(config.own_algorithm ? "the own algorithm" : name_of(config.algorithm));
-  control.words =
-      (config.own_algorithm ? name : boost::to_upper_copy(name)) + "'s rate, cut for congestion";
-  const auto marks = [&survey](std::size_t link) { return survey.link(link).marks; };
-  const auto most = std::ranges::max_element(path.way(), {}, marks);
-  std::vector<Key> at_the_queue;
-  std::vector<Key> to_spread;
-  if (most != path.way().end() && marks(*most) > 0) {
-    control.place = path.place_of(*most);
-    control.words += fmt::format(" on the port to {}", path.far_end_of(*most));
-    to_spread = path.keys_to_spread(*most);
-    const Rate rate = path.config_of(*most).rate;
-    const fabric::SwitchConfig& switches = survey.bench.scenario().switches;
-    at_the_queue = survey.keys.keys({is_qcn ? "switch.qcn.set_point" : "switch.ecn.kmin"});
-    at_the_queue[0].present =
-        to_text(is_qcn ? switches.qcn.set_point_for(rate) : switches.ecn.for_port(rate).kmin);
-  } else if (const auto node = node_that_counts(survey, NodeReading::Count::marks)) {
-    control.place = {fmt::format("node {}", *node), "buffer"};
-    control.words += " in its buffer";
-    at_the_queue = survey.keys.keys({"nim.ecn.kmax"}, node);
-  }
-  if (name == "dcqcn" || name == "qcn") {
-    control.keys = survey.keys.keys({"nim.cc." + name + ".increase_period"}, sender);
-    control.keys[0].present = is_qcn ? "" : to_text(config.dcqcn.time_between_increases());
-  }
-  control.keys.insert(control.keys.end(), at_the_queue.begin(), at_the_queue.end());
-  control.keys.push_back(survey.keys.keys({"nim.cc.algorithm"}, sender)[0]);
-  // Flows that collide while other paths lie idle need not be slowed at all.
-  const bool collide = !to_spread.empty() && to_spread[0].name == "topology.routing";
-  control.keys.insert(collide ? control.keys.begin() : control.keys.end(), to_spread.begin(),
-                      to_spread.end());
-  if (most != path.way().end() && marks(*most) > 0) {
-    blame_for_load(control, survey, *most);
   }
 }
 

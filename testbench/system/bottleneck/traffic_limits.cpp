@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "testbench/system/bottleneck/control_limits.hpp"
 #include "testbench/system/bottleneck/delays.hpp"
 #include "testbench/system/bottleneck/path_limits.hpp"
 #include "testbench/system/bottleneck/recovery_limits.hpp"
@@ -31,6 +32,7 @@ class TrafficLimits {
       add_thread(node);
     }
     add_qp_windows();
+    add_delivery_windows();
     add_own({OwnLimit::Kind::window}, graph_.add({}));
     add_own({OwnLimit::Kind::delay}, graph_.add({}));
     add_delays(graph_, survey_, path_);
@@ -85,7 +87,7 @@ class TrafficLimits {
         below_qps_);
     Limit control = longest(QpWait::congestion, Limit::Kind::pace, "", {});
     if (control.in_full_use > 0) {
-      describe_congestion_control(control, survey_, path_);
+      describe_congestion_control(control, QpWait::congestion, survey_, path_);
       control.waits_on = {path_.hardware()};
       graph_.add(std::move(control), below_qps_);
     }
@@ -189,6 +191,26 @@ class TrafficLimits {
         lacks_room ? "a QP's share of the room for fetched WQEs" : "a QP's window of fetched WQEs",
         {lacks_room ? "nim.rdma.wqe_room" : "nim.rdma.wqe_window", "host.memory.read_latency"},
         below_qps_);
+  }
+
+  void add_delivery_windows() {
+    Limit window = longest(QpWait::window, Limit::Kind::pool, "", {});
+    if (window.in_full_use > 0) {
+      describe_congestion_control(window, QpWait::window, survey_, path_);
+      window.waits_on = {below_qps_};
+      graph_.add(std::move(window), below_software_);
+    }
+    Limit bitmap = longest(QpWait::bitmap, Limit::Kind::pool,
+                           "a QP's bitmap, from its oldest packet that has no receipt", {});
+    if (bitmap.in_full_use > 0) {
+      // The smaller of the two ends' counts.
+      const std::uint32_t node = std::ranges::min(survey_.nodes, {}, [this](std::uint32_t each) {
+        return survey_.bench.scenario().nodes[each].nim.rdma.bitmap;
+      });
+      bitmap.keys = survey_.keys.keys({"nim.rdma.bitmap", "qps"}, node);
+      bitmap.waits_on = {below_qps_};
+      graph_.add(std::move(bitmap), below_software_);
+    }
   }
 
   const Survey& survey_;

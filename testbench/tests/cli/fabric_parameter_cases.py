@@ -15,6 +15,11 @@ UNEQUAL = "switch.ets.shares = [0, 0, 0, 70, 0, 30, 0, 0]\n" + CLASSES
 BYSTANDER = 'switch.buffer = "2MiB"\n' + INCAST + flow("g", from_=1, to=3, priority=5, count=2)
 SLOW_HOST = 'node.0.host.memory.bandwidth = "20Gbps"\n' + INCAST
 WATCHED = 'switch.pfc.watchdog = "2us"\n' + SLOW_HOST
+SELECTIVE = 'nim.rdma.recovery = "selective"\n'
+TRIMMED = SELECTIVE + "switch.trimming = true\n" + INCAST
+FLOODED = 'node.0.link.rate = "25Gbps"\nnim.cc.algorithm = "none"\n' + TRIMMED
+HPCC = 'nim.cc.algorithm = "hpcc"\n' + INCAST
+NSCC = 'nim.cc.algorithm = "nscc"\n' + INCAST
 
 TIERS = VIRTUAL + 'topology.kind = "leaf-spine"\ntopology.nodes = 4\n'
 ACROSS = flow(from_="0-1", to=2, count=1, qps=1) + flow("g", from_=1, to=3, count=4, qps=4)
@@ -62,6 +67,13 @@ FABRIC_CASES = {
     "switch.buffer": (INCAST, "1MiB"),
     "switch.max_frame": (PAUSED, 4500),
     "switch.lossy_alpha": (LOSSY, 0.25),
+    "switch.queue_limit": (LOSSY, "64KiB"),
+    "switch.telemetry": (HPCC, "false"),
+    "switch.trimming": (TRIMMED, "false"),
+    "switch.trim_queue": (TRIMMED, "1MiB"),
+    "switch.trim_share": (FLOODED, 0.1),
+    "nim.cc.base_rtt": (NSCC, "1us"),
+    "nim.cc.fetch_delay": (NSCC, "0ns"),
     "switch.pfc.enabled": (PAUSED, "false"),
     "switch.pfc.mode": (BYSTANDER, "global"),
     "switch.pfc.priorities": (PAUSED, 0),

@@ -17,11 +17,18 @@
 namespace nim::sweep {
 namespace {
 
+/// `label` only names its points, and `unchanged` leaves a key as the scenario has it.
+void add_setting(Words& settings, const std::string& key, const std::string& value) {
+  if (key != "label" && value != "unchanged") {
+    settings.push_back(key + "=" + value);
+  }
+}
+
 /// One that shows what kind each key is. The file alone need not be valid, nor its first point.
 scenario::Scenario some_scenario(const Study& study) {
   Words settings = study.overrides;
   for (const Axis& axis : study.axes) {
-    settings.push_back(axis.key + "=" + first_value_of(axis.items.front()));
+    add_setting(settings, axis.key, first_value_of(axis.items.front()));
   }
   try {
     return scenario::load(study.file, settings);
@@ -169,7 +176,7 @@ std::vector<Words> Grid::combinations(const Study& study, std::size_t keys) cons
 Point Grid::point_at(const Words& combination) const {
   Words settings;
   for (std::size_t key = 0; key < combination.size(); ++key) {
-    settings.push_back(plan.keys[key].name + "=" + combination[key]);
+    add_setting(settings, plan.keys[key].name, combination[key]);
   }
   return plan.resolve(combination, std::move(settings));
 }

@@ -13,6 +13,9 @@ struct HpccConfig {
   std::optional<Rate> additive_step;
   Rate min_rate = 1_Gbps;
 
+  [[nodiscard]] Rate step_for(Rate line_rate) const {
+    return additive_step.value_or(line_rate / 2500);
+  }
   void declare(Parameters p);
 };
 

@@ -15,6 +15,9 @@ struct TimelyConfig {
   std::optional<Rate> additive_step;
   Rate min_rate = 1_Gbps;
 
+  [[nodiscard]] Rate step_for(Rate line_rate) const {
+    return additive_step.value_or(line_rate / 1000);
+  }
   void declare(Parameters p);
 };
 

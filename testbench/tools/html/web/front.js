@@ -38,6 +38,42 @@ function frontChart({ goals, keys, points, partial }, across, up) {
   });
 }
 
+const DESIGN_SHAPES = ["circle", "rect", "triangle", "rectRot"];
+const isPrice = (metric) => /\.(area|power)\./.test(metric);
+
+/** Labelled points keep their colours in a chart of each other goal against each price. */
+function designCharts({ keys, points, partial }, goals) {
+  const labelAt = keys.findIndex(({ key }) => key === "label");
+  const [prices, gains] = [goals.filter(isPrice), goals.filter((metric) => !isPrice(metric))];
+  if (labelAt < 0 || points.length > PALETTE.length || prices.length === 0 || gains.length === 0) return null;
+  const designs = (dataOf) => points.map((point, index) => ({
+    ...lineStyle(index), showLine: false, pointRadius: 6, data: dataOf(point),
+    label: point.values[labelAt].text + (point.status === "passed" ? "" : ` (${point.status})`),
+    pointStyle: point.status === "passed" ? DESIGN_SHAPES[index % DESIGN_SHAPES.length] : "crossRot",
+    backgroundColor: `${PALETTE[index]}55`,
+  }));
+  const legend = figure("front", 110, () => {
+    const hidden = { display: false };
+    const title = partial ? "PARTIAL: designs" : "Designs";
+    const config = scatterChart(title, designs(() => []), { x: hidden, y: hidden }, () => null);
+    config.options.plugins.legend = { display: true, position: "top", labels: { usePointStyle: true } };
+    return config;
+  });
+  const chart = (price, gain) => halfWidth(figure("front", 250, () => {
+    const datasets = designs((point) => [{ x: meanOf(point, price), y: meanOf(point, gain) }]
+      .filter(({ x, y }) => isNumber(x) && isNumber(y)));
+    const ys = datasets.flatMap(({ data }) => data.map(({ y }) => y));
+    const y = least(ys) > 0 && greatest(ys) > 10 * least(ys)
+      ? logAxis("log scale", formatNumber, ys)
+      : axis("", formatNumber, { beginAtZero: true, grace: "5%" });
+    const config = scatterChart(gain, datasets, { x: axis(price, formatNumber, { grace: "8%" }), y },
+      (dot) => `${formatNumber(dot.x)}, ${formatNumber(dot.y)}`);
+    config.options.plugins.legend.display = false;
+    return config;
+  }));
+  return [legend, chartGrid(gains.flatMap((gain) => prices.map((price) => chart(price, gain))))];
+}
+
 function frontSection(summary) {
   const { goals = [], metrics, points } = summary;
   if (goals.length === 0) return null;
@@ -47,7 +83,8 @@ function frontSection(summary) {
     .sort((a, b) => meanOf(a, first) - meanOf(b, first));
   return [
     note(`Of the points that passed, those that no other beats for ${goals.map(goalWords).join(" and ")}.`),
-    chartGrid(against.map((metric) => frontChart(summary, first, metric))),
+    designCharts(summary, [first, ...others]) ??
+      chartGrid(against.map((metric) => frontChart(summary, first, metric))),
     table("front", [...keyColumns(summary), ...metricColumns(summary)], front) ?? html("b", { class: "bad" }, "None."),
   ];
 }

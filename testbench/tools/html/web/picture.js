@@ -3,24 +3,32 @@
 const PICTURE_WIDTH = 760;
 const PICTURE_MARGIN = 10;
 
-/** A data URL of the charts, one above another, whatever the size of the window. */
+/** Lets a figure share its row of a picture with another. */
+function halfWidth(shown) {
+  configOf.get(shown.querySelector("canvas")).width = PICTURE_WIDTH / 2;
+  return shown;
+}
+
+/** A data URL of the charts, in rows, whatever the size of the window. */
 function pictureOf(shown) {
-  const parts = shown.map((canvas) => configOf.get(canvas));
-  const picture = html("canvas", {
-    width: PICTURE_WIDTH + 2 * PICTURE_MARGIN,
-    height: sum(parts.map(({ height }) => height)) + PICTURE_MARGIN,
+  let [left, top, bottom] = [PICTURE_WIDTH, 0, 0];
+  const parts = shown.map((canvas) => {
+    const { config, height, width = PICTURE_WIDTH } = configOf.get(canvas);
+    if (left + width > PICTURE_WIDTH) [left, top] = [0, bottom];
+    const part = { config, height, width, x: PICTURE_MARGIN + left, y: top };
+    [left, bottom] = [left + width, Math.max(bottom, top + height)];
+    return part;
   });
+  const picture = html("canvas", { width: PICTURE_WIDTH + 2 * PICTURE_MARGIN, height: bottom + PICTURE_MARGIN });
   const context = picture.getContext("2d");
   context.fillStyle = "#fff";
   context.fillRect(0, 0, picture.width, picture.height);
-  let top = 0;
-  for (const { config, height } of parts) {
+  for (const { config, height, width, x, y } of parts) {
     const fixed = config();
     Object.assign(fixed.options, { responsive: false, devicePixelRatio: 1 });
-    const chart = new Chart(html("canvas", { width: PICTURE_WIDTH, height }), fixed);
-    context.drawImage(chart.canvas, PICTURE_MARGIN, top);
+    const chart = new Chart(html("canvas", { width, height }), fixed);
+    context.drawImage(chart.canvas, x, y);
     chart.destroy();
-    top += height;
   }
   return picture.toDataURL("image/png");
 }
