@@ -7,7 +7,7 @@
 namespace nim::rdma {
 namespace {
 
-constexpr std::array<std::pair<QpWait, std::string_view>, 8> qp_waits{{
+constexpr std::array<std::pair<QpWait, std::string_view>, 11> qp_waits{{
     {QpWait::ack_timeout, "ACK timeouts after lost packets (link.loss, drops; a flow's timeout)"},
     {QpWait::rnr,
      "RNR waits for receives that the peer had not posted (a flow's recv_depth and min_rnr_timer)"},
@@ -17,6 +17,9 @@ constexpr std::array<std::pair<QpWait, std::string_view>, 8> qp_waits{{
     {QpWait::wqes, "a QP's window of fetched WQEs (nim.rdma.wqe_window)"},
     {QpWait::rate_limit, "a QP's own rate limit (a flow's rate_limit)"},
     {QpWait::congestion, "pacing by congestion control (nim.cc, switch.ecn)"},
+    {QpWait::window, "a QP's congestion window (nim.cc)"},
+    {QpWait::bitmap, "a QP's bitmap of packets under way (nim.rdma.bitmap)"},
+    {QpWait::probe, "the silence before probes (link.loss, drops; nim.rdma.least_probe_wait)"},
     {QpWait::own_pace, "what one QP can send (nim.rdma.qp_rate, nim.rdma.message_gap)"},
 }};
 

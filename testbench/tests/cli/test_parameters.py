@@ -24,6 +24,7 @@ REFUSALS = {
     "sim.payload": "its partial sums would take",
     "topology.planes": "only port 0 of a node is cabled",
     "topology.format": "no header of SimAI's",
+    "switch.telemetry": "from nothing else",
     "nim.dram.size": "but nim.dram.size is",
     "workload.POISSON.format": "this is no mean",
     "workload.GRAPH.format": "the file is a GOAL schedule",

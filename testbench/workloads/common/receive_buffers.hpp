@@ -1,7 +1,9 @@
 // What has landed in receive buffers, held until a completion tells whose it is.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <map>
 #include <memory_resource>
 #include <unordered_map>
 #include <utility>
@@ -15,11 +17,17 @@ class ReceiveBuffers {
  public:
   struct Contents {
     sim::LentFifo<sim::Payload> parts;
-    Bytes size;
+    std::multimap<Bytes, sim::Payload> scattered;  ///< By offset, in place of `parts`.
+    Bytes size;                                    ///< Up to the first hole.
     Time landed;
 
     /// Whether it is the start of what stands at `expected`.
     [[nodiscard]] bool holds(sim::Content expected) const {
+      for (const auto& [within, data] : scattered) {
+        if (within > size || !data.holds({expected.stream, expected.offset + within})) {
+          return false;
+        }
+      }
       for (std::size_t part = 0; part < parts.size(); ++part) {
         if (!parts[part].holds(expected)) {
           return false;
@@ -46,6 +54,18 @@ class ReceiveBuffers {
     contents.size += data.size();
     contents.landed = at;
     return true;
+  }
+
+  /// For selective repeat, in any order and perhaps twice. Returns what the contents grow by.
+  Bytes scatter(std::uint64_t slot, Bytes within, const sim::Payload& data, Time at) {
+    Contents& contents = open_[slot];
+    const Bytes before = contents.size;
+    for (auto part = contents.scattered.emplace(within, data);
+         part != contents.scattered.end() && part->first <= contents.size; ++part) {
+      contents.size = std::max(contents.size, part->first + part->second.size());
+    }
+    contents.landed = at;
+    return contents.size - before;
   }
 
   /// From now until it is taken, though nothing has landed yet.

@@ -228,10 +228,15 @@ BufferList TraceData::receive_buffer(std::uint32_t slot) const {
 
 void TraceData::land_in_receive(Bytes offset, const sim::Payload& data, Time at) {
   const Bytes size = setup_.qp.receive_size;
-  note_landing(data.size(), at);
-  expect(buffers_ && buffers_->land(offset / size, offset % size, data, at));
+  Bytes fresh = data.size();
+  if (buffers_ && is_reliable() && setup_.responder.home.node.config.nim.rdma.is_selective()) {
+    fresh = buffers_->scatter(offset / size, offset % size, data, at);
+  } else {
+    expect(buffers_ && buffers_->land(offset / size, offset % size, data, at));
+  }
+  note_landing(fresh, at);
   // On RC all of it is checked when its receive completes, and a long SEND must show progress.
-  setup_.data_check.bytes_checked += is_reliable() ? data.size() : 0_B;
+  setup_.data_check.bytes_checked += is_reliable() ? fresh : 0_B;
 }
 
 bool TraceData::was_sent(Cursor cursor, const Cqe& cqe,
