@@ -73,7 +73,7 @@ class Discovery {
     if (frame.turn == Turn::past) {
       expect_echo(frame, name);
     } else if (opcode.transport <= wire::Transport::uc && opcode.is_response()) {
-      pair_by_echo(frame);
+      pair_by_receipts(frame, name);
       on_response(frame, name);
     } else if (opcode.transport <= wire::Transport::uc) {
       on_request(frame, name);
@@ -147,6 +147,20 @@ class Discovery {
       streams_[*place].is_claimed = true;
       Connection& connection = setup_.connections[*place];
       connection.requester_qp = connection.requester_qp.value_or(std::get<Qpn>(*name));
+    }
+  }
+
+  // A QP's first response may have overtaken its first receipt.
+  void pair_by_receipts(const FrameInfo& response, const QpName& name) {
+    pair_by_echo(response);
+    if (echoes_.is_empty() || claims_.contains(name)) {
+      return;
+    }
+    for (const sim::Ref<StoredFrame>& later : feed_.ahead()) {
+      if (echoes_.connection_of(*later) && setup_.name_in(*later) == name) {
+        pair_by_echo(*later);
+        return;
+      }
     }
   }
 

@@ -24,6 +24,7 @@ class Echoes {
     }
   }
 
+  [[nodiscard]] bool is_empty() const { return expected_.empty(); }
   /// None unless the frame has a receipt for a request that is expected.
   [[nodiscard]] std::optional<std::size_t> connection_of(const FrameInfo& frame) const {
     const std::optional<wire::Receipt>& receipt = frame.headers().receipt;

@@ -54,7 +54,8 @@ void ModelRun::on_request(const Sighting& seen, std::size_t connection) {
   const auto send = [&](const StoredFrame& frame) { driver_.send(frame, seen.time, connection); };
   lane.is_abandoned |= seen.unseen > farthest_unseen;
   tally_.lacks_requests |= seen.unseen > 0;
-  bool is_taken = seen.arrives && !lane.is_abandoned;
+  // With delivery headers, the model need not keep what the captured responder does.
+  bool is_taken = (captured.is_tracked ? seen.is_new : seen.arrives) && !lane.is_abandoned;
   if (seen.is_new) {
     lane.frontier = seen.at + span_of(seen.frame->headers(), captured.mtu);
     if (captured.has_responses) {

@@ -99,14 +99,17 @@ struct Replay::State {
 
   /// Why the model's memory need not be the device's. Empty if it must be.
   [[nodiscard]] std::string_view doubt_on_memory() const {
-    const bool has_failed = std::ranges::any_of(
-        setup.connections, [](const Connection& each) { return each.is_tracked && each.refusal; });
+    if (has_delivery_headers() && model->tally().unmatched_count > 0) {
+      return "not all requests are acknowledged, so nothing shows which were carried out";
+    }
     if (!frame_counts.shows_disorder) {
       return "";
     }
     if (findings.racing_writes > 0) {
       return "WRITEs to the same bytes were under way together, and may have landed in any order";
     }
+    const bool has_failed = std::ranges::any_of(
+        setup.connections, [](const Connection& each) { return each.is_tracked && each.refusal; });
     return has_failed ? "WRITEs beyond the request that failed may have landed" : "";
   }
 

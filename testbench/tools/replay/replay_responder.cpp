@@ -197,7 +197,12 @@ ReplayResponder::Qp& ReplayResponder::open_qp(const StoredFrame& request, std::s
                  .receive_psn = connection.first_psn,
                  .rnr_timer = static_cast<std::uint8_t>(connection.rnr_timer.value_or(12)),
                  .max_dest_rd_atomic = most_pulls});
-  return qps_[number] = {.handle = handle, .connection = place, .unready = connection.unready};
+  Qp& qp = qps_[number] = {.handle = handle, .connection = place};
+  // Otherwise it gets each request only once, and must take it then.
+  if (!connection.is_tracked) {
+    qp.unready = connection.unready;
+  }
+  return qp;
 }
 
 void ReplayResponder::provide_key(std::size_t host, MemoryKey key, bool valid) {

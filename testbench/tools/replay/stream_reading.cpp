@@ -157,7 +157,7 @@ void StreamReading::take_request(const Upcoming& request, const Output& out) {
     fill_gap(request, out);
   }
   if (out.findings.may_miss() && sighting.arrives && is_lost_beyond_tap(request)) {
-    sighting.arrives = connection_.is_tracked;
+    sighting.arrives = false;
     out.findings.infer(request.frame->number, Kind::lost_beyond_tap,
                        "it was lost beyond the tap, as the NAK in frame {} shows",
                        naks_ahead_.at(request.at));
@@ -217,8 +217,7 @@ bool StreamReading::is_misnumbered(const Upcoming& request) const {
   const bool is_repeat =
       request.next->frame->fingerprint == frame.fingerprint ||
       std::ranges::count(requests_.recent, frame.fingerprint, &Recent::fingerprint) > 0;
-  const bool may_be_probe =
-      connection_.probes && frame.headers().ack_request && request.at < frontier_;
+  const bool may_be_probe = connection_.probes && frame.headers().ack_request;
   if (unseen_until_ > cursor_ || is_repeat || may_be_probe) {
     return false;
   }
@@ -255,9 +254,7 @@ void StreamReading::fill_gap(const Upcoming& request, const Output& out) {
     sighting.time = is_original ? request.frame->time : last_request_;
     sighting.is_inferred = !is_original;
     sighting.may_arrive = !is_original && out.findings.may_miss();
-    const bool is_missed = sighting.may_arrive && !was_naked && damaged_ != at;
-    // The model gets all in order, as it need not keep what this responder does.
-    sighting.arrives = is_missed || is_numbered;
+    sighting.arrives = sighting.may_arrive && !was_naked && damaged_ != at;
     sighting.has_later_number = is_numbered;
     const std::uint32_t psn = filler->frame->headers().psn.value();
     if (is_original) {
@@ -268,9 +265,9 @@ void StreamReading::fill_gap(const Upcoming& request, const Output& out) {
                          request.frame->number);
     } else if (damaged_ != at) {
       out.findings.infer(
-          request.frame->number, is_missed ? Kind::request_missed : Kind::lost_before_tap,
+          request.frame->number, sighting.arrives ? Kind::request_missed : Kind::lost_before_tap,
           "PSN {} was {}", psn,
-          is_missed ? "missed by the tap, or lost before it" : "lost before the tap");
+          sighting.arrives ? "missed by the tap, or lost before it" : "lost before the tap");
     }
     send_request(std::move(sighting), out);
   }

@@ -1,0 +1,134 @@
+"""Captures with delivery headers or probes: right ones pass, and planted faults are named."""
+
+import json
+import zlib
+from dataclasses import replace
+
+import captured
+import pcap_file
+import pytest
+from scenario_text import fault, flow, flow_back
+
+SELECTIVE = 'nim.rdma.recovery = "selective"\n'
+ROUGH = 'link.loss = 0.04\nlink.skew = "1us"\nlink.duplication = 0.02\n'
+TRIMMING = ('topology.kind = "star"\ntopology.nodes = 3\n'
+            'switch.trimming = true\nswitch.trim_queue = "8KiB"\n')
+SMALL = {"size": 20_000, "mtu": 1024, "count": 4, "timeout": 5}
+MIXED = "".join(make(f"{op}{place}", op=op, **SMALL) for op in ("write", "send", "read")
+                for place, make in enumerate((flow, flow_back)))
+INCAST = flow_back(**SMALL) + flow("other", from_=2, to=0, **SMALL)
+ONE_LOST = SELECTIVE + flow_back(size=8000, mtu=1024, count=4) + fault(from_=1, psn=5)
+WRITES, RECEIPTS = range(0xC6, 0xCC), (0xD1, 0xDC)
+
+
+@pytest.fixture
+def record(simulate, tmp_path):
+    def run(scenario):
+        simulate(scenario, flags=["--pcap", "own.pcap"])
+        return pcap_file.read(tmp_path / "own.pcap")
+
+    return run
+
+
+@pytest.fixture
+def judge(nimsim, tmp_path):
+    def run(records, *flags, exit_code=0):
+        path = pcap_file.write(tmp_path / "given.pcap", records)
+        result = nimsim("replay", path, "--json", *flags)
+        report = json.loads(result.stdout)
+        assert result.returncode == exit_code, report["replay"]["mismatches"][:2]
+        return {**report, **report["replay"]}
+
+    return run
+
+
+def is_trimmed(frame):
+    return frame.data[frame.ip + 1] >> 2 == 49
+
+
+def is_resent(frame):
+    return frame.opcode not in RECEIPTS and frame.field(12, 1) & 0x60 == 0x60
+
+
+@pytest.mark.parametrize("scenario, shows", [
+    (SELECTIVE + ROUGH + 'nim.multipath = "spray"\n' + MIXED, "selective_resends"),
+    (SELECTIVE + TRIMMING + INCAST, "trimmed_frames"),
+    ('nim.cc.algorithm = "hpcc"\ntopology.kind = "star"\nlink.loss = 0.01\n' + MIXED, "receipts"),
+], ids=["sprayed", "trimmed", "hpcc"])
+def test_right_traffic_passes_and_is_counted(record, judge, tmp_path, scenario, shows):
+    records = record(scenario)
+    seen = judge(records)
+    frames = [each for each in records if each.bth and each.opcode >= 0xC0]
+    assert seen["receipts"] == sum(each.opcode in RECEIPTS for each in frames)
+    assert seen["trimmed_frames"] == sum(map(is_trimmed, frames))
+    assert seen["selective_resends"] == sum(map(is_resent, frames))
+    assert seen[shows] > 0 and seen["responses_not_judged"] == 0
+    assert seen["connection_count"] == scenario.count("[[flow]]")
+    if shows == "trimmed_frames":
+        assert captured.fields(tmp_path / "own.pcap", "_ws.malformed", "frame.number") == []
+
+
+def test_a_planted_fault_is_named(record, judge):
+    records = record(ONE_LOST)
+    judge(records, "--strict")
+    resend = next(at for at, each in enumerate(records) if is_resent(each))
+    gap = next(at for at, each in enumerate(records) if each.opcode == 0xDC and each.field(28, 8))
+    cumulative = records[gap].field(21, 3)
+    for at, offset, size, value, rule, flags in (
+        (2, 24, 8, records[2].field(24, 8) + 4, "write_placement", []),
+        (2, 13, 3, records[1].field(13, 3), "number_reused", []),
+        (resend, 32, 4, 77, "write_placement", []),
+        (gap, 16, 4, 1, "receipt_echo", []),
+        (gap, 21, 3, cumulative + 1, "receipt_overstated", ["--strict"]),
+        (len(records) - 1, 9, 3, 40, "response_to_undelivered", ["--strict"]),
+    ):
+        changed = [*records[:at], records[at].with_field(offset, size, value), *records[at + 1:]]
+        found = judge(changed, *flags, exit_code=1)["mismatches"][0]
+        assert (found["frame"], found["rule"]) == (at + 1, rule)
+
+
+def test_a_ladder_names_numbers_and_receipts(record, judge):
+    records = record(SELECTIVE + flow(size=8, count=1))
+    records[0] = records[0].with_field(1, 1, records[0].field(1, 1) | 0x80)
+    request, answer = (rung["text"] for rung in judge(records, exit_code=1)["ladders"][0]["frames"])
+    assert request.endswith("PSN 0 8 B AckReq #0")
+    assert answer.endswith("with receipt for #0, all before #1")
+
+
+@pytest.mark.parametrize("make", [flow, flow_back])
+def test_memory_is_rebuilt_from_either_end(record, judge, write, tmp_path, make):
+    records = record(SELECTIVE + ROUGH + make(size=100_000, mtu=1024, count=1))
+    writes = [each for each in records if each.opcode in WRITES]
+    assert any(map(is_resent, writes))
+    start = min(each.field(24, 8) for each in writes)
+    memory = bytearray(100_000)
+    for each in writes:
+        place, data = each.field(24, 8) - start, each.data[each.bth + 40:-4]
+        memory[place:place + len(data)] = data
+    (tmp_path / "memory.bin").write_bytes(bytes(len(memory)))
+    host = ".".join(map(str, writes[0].data[30:34]))
+    side = write("side.toml", f'[[region]]\nhost = "{host}"\nkey = {writes[0].field(32, 4)}\n'
+                              f'address = "{start:#x}"\ninitial = "memory.bin"\n')
+    assert int(judge(records, "--side", side)["regions"][0]["crc32"], 16) == zlib.crc32(memory)
+
+
+def test_what_cannot_be_judged_is_inconclusive(record, judge):
+    records = record(ONE_LOST)
+    assert "delivery headers" in judge(records, "--compare", "cycle", exit_code=3)["unfinished"][0]
+    cut = [replace(each, data=each.data[:64]) for each in records]
+    assert "headers_not_captured" in judge(cut, exit_code=3)["unfinished"][0]
+
+
+def test_probes_in_plain_roce_need_the_setting(record, judge):
+    setting = "nim.rdma.adaptive_retransmission=true"
+    # The four packets are lost, and then three rounds of the oldest and the newest.
+    records = record(f"{setting}\n" + flow(size=4096, mtu=1024, count=1) + fault(count=10))
+    flags = ["--strict", "--lost", ",".join(map(str, range(1, 11)))]
+    judge(records, *flags, "--set", setting)
+    judge(records, *flags, exit_code=1)
+
+
+@pytest.mark.parametrize("command", [["comply"], ["bridge", "none", "--listen", "link.sock"]])
+def test_a_real_peer_cannot_be_given_delivery_headers(nimsim, command):
+    result = nimsim(*command, "--set", "nim.rdma.recovery=selective")
+    assert result.returncode == 2 and "delivery headers" in result.stderr
