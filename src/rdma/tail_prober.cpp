@@ -54,8 +54,10 @@ bool TailProber::is_waiting(const QueuePair& qp) const {
     return false;
   }
   const std::optional<Flight>& flight = qp.delivery->stream(Sender::Role::requester).flight;
+  // One of so many packets has asked for an ACK.
+  const Sequence asked_by = window.acknowledged() + core_.setup.config.ack_interval;
   return !core_.setup.config.is_selective() ||
-         (!window.oldest().pulls() && flight && !flight->lacks(window.acknowledged()));
+         (!window.oldest().pulls() && flight && !flight->lacks(asked_by));
 }
 
 Time TailProber::review(QueuePair& qp, Time now) const {

@@ -1,10 +1,13 @@
 """docs/model/reorder.md."""
 
+import statistics
+
 from ..recipe import Group, Page, Values, cells, expect, expect_within
 from ..runs import Report, Runner
 
 PAGE = Page("docs/model/reorder.md", Group.long)
 OFF, DIRECT = "nim.reorder.mode=off", "nim.reorder.mode=direct-placement"
+NOT_LEARNING = "nim.reorder.learns=false"
 HALF_SIZE = "nim.reorder.size=256KiB"
 READ = "flow.f.op=read"
 # For runs that resend nearly all the time.
@@ -86,18 +89,15 @@ LOSSES = {f"Of {each}%": each for each in (0.01, 0.1, 1)}
 
 
 def under_loss(nim: Runner, percent: float) -> list[float]:
-    modes = (OFF, "nim.reorder.mode=buffer", DIRECT)
-    return [goodput(nim, skew(0), f"link.loss={percent}%", mode) for mode in modes]
+    def median(mode: str) -> float:
+        return statistics.median(
+            goodput(nim, skew(0), f"link.loss={percent}%", mode, f"sim.seed={seed}")
+            for seed in range(1, 11))
+
+    return [median(mode) for mode in (OFF, "nim.reorder.mode=buffer", DIRECT, NOT_LEARNING)]
 
 
-PAGE.rows(cells("{:.1f}", 3), LOSSES)(under_loss)
-
-
-@PAGE.claim("On a link that loses and does not reorder, `off` is best. Direct placement is worst")
-def ranking_under_loss(nim: Runner) -> None:
-    for percent in LOSSES.values():
-        off, buffer, direct = under_loss(nim, percent)
-        expect(off > buffer > direct, f"they rank so at {percent}%: {off, buffer, direct}")
+PAGE.rows(cells("{:.1f}", 4), LOSSES)(under_loss)
 
 
 @PAGE.text(

@@ -37,6 +37,8 @@ MARKING = "nim.ecn.enabled = true\n" + SLOW_HOST
 RECOVERING = 'nim.cc.dcqcn = {increase_period = "5us", byte_counter = "20KiB"}\n' + MARKING
 QCN = 'nim.cc.algorithm = "qcn"\ntopology = {kind = "star", nodes = 3}\n'
 QCN += flow(from_="1-2", to=0, count=10)
+SELECTIVE = 'nim.rdma.recovery = "selective"\n'
+SPRAYED = 'topology = {kind = "leaf-spine", spines = 4}\nuplink.rate = "100Gbps"\n'
 TRACE = "time_ns,from,to,qp,op,size\n"
 TRACE += "".join(f"{n * 500},0,1,{n % 3},write,2048\n" for n in range(60))
 FLOWS = "from,to,size\n" + "0,1,2048\n" * 60
@@ -104,6 +106,14 @@ CASES = {
     "link.skew_share": (SKEWED, 0.1),
     "link.mean_time_up": (QUICK, "10us"),
     "link.mean_time_down": (FLAPPING, "1us"),
+    "nim.multipath": (SPRAYED + BULK, "spray"),
+    "nim.entropies": ('nim.multipath = "spray"\n' + SPRAYED + BULK, 2),
+    "nim.rdma.recovery": (LOSSY, "selective"),
+    "nim.rdma.bitmap": (SELECTIVE + BULK, 8),
+    "nim.rdma.bitmap_cycles": (SELECTIVE + SMALL, 50),
+    "nim.rdma.adaptive_retransmission": (flow(size=8, count=1, timeout=5) + fault(), "true"),
+    "nim.rdma.least_probe_wait": (SELECTIVE + flow(size=8, count=1) + fault(), "9us"),
+    "nim.reorder.learns": (LOSSY, "false"),
     "nim.clock": (SMALL, "500MHz"),
     "nim.bus_width": (BULK, 32),
     "nim.ingress.latency": (SMALL, 20),

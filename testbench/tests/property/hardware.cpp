@@ -75,6 +75,10 @@ std::vector<Hardware> kinds_of_hardware() {
                        .conditions{.sprayed = true, .switches = 3}};
   const Hardware entropies{.settings{"nim.multipath=spray"}};
   const Hardware reps{.settings{"nim.multipath=reps"}, .counters{"receipts_received"}};
+  const Hardware nscc{
+      .settings{"nim.cc.algorithm=nscc", "switch.trimming=true", "switch.trim_queue=12KiB"},
+      .counters{"trimmed_packets"}};
+  const Hardware hpcc{.settings{"nim.cc.algorithm=hpcc"}, .counters{"receipts_received"}};
 
   std::vector<Hardware> kinds{
       combined("Defaults", {buffer}),
@@ -102,6 +106,8 @@ std::vector<Hardware> kinds_of_hardware() {
       combined("StarvedSelective", {selective, tiny_bitmap, tiny_caches, short_queues}),
       combined("EntropiesSelective", {paths, congestion, selective, entropies}),
       combined("RepsSelective", {paths, congestion, selective, reps}),
+      combined("Nscc", {paths, selective, reps, nscc}),
+      combined("Hpcc", {star, buffer, probes, hpcc}),
   };
   constexpr std::uint64_t seeds_for_each = 1'000'000;
   for (std::size_t place = 0; place < kinds.size(); ++place) {

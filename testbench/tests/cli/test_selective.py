@@ -1,0 +1,146 @@
+"""Selective repeat, probes, multipath and a reorder buffer that learns, against closed forms."""
+
+import statistics
+
+import pytest
+from scenario_text import failure, fault, flow, flow_back
+from test_repeatability import same_in_every_mode
+
+SELECTIVE = "nim.rdma.recovery=selective"
+PROBES = "nim.rdma.adaptive_retransmission=true"
+VIRTUAL = "sim.payload=virtual"
+OPS = ["write", "send", "read"]
+MIB = 1 << 20
+# On the wire: RoCEv2's 82 B, the delivery header's 12, and a RETH or a SEND's offset.
+OVERHEAD = {"write": 82 + 12 + 16, "send": 82 + 12 + 4, "read": 82 + 12}
+TWO_LEAVES = ["topology.kind=leaf-spine", "topology.spines=4", "uplink.rate=100Gbps"]
+
+
+def goodput(report):
+    return report["flows"]["f"]["goodput_gbps"]
+
+
+def rdma(report, node):
+    return report["nodes"][str(node)]["nim"]["rdma"]
+
+
+def slowest_us(report):
+    return report["flows"]["f"]["completion_time_ns"]["max"] / 1000
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_headers_alone_set_the_goodput_of_a_clean_link(simulate, op):
+    report = simulate(flow(op=op, count=60), SELECTIVE, VIRTUAL, "sim.warmup=20us")
+    assert goodput(report) == pytest.approx(400 * 4096 / (4096 + OVERHEAD[op]), rel=0.001)
+    assert report["totals"]["retransmitted_packets"] == 0
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_one_percent_loss_costs_little_more_than_the_lost_packets(simulate, op):
+    settings = [SELECTIVE, VIRTUAL, "link.loss=0.01", "nim.pfc.enabled=false"]
+    report = simulate(flow(op=op, count=100), *settings)
+    assert report["data_check"] == {"bytes_checked": 100 * MIB, "mismatches": 0}
+    assert goodput(report) >= 370
+    sender, receiver = ("1", "0") if op == "read" else ("0", "1")
+    lost = (report["nodes"][sender]["port0"]["tx_packets_phy"]
+            - report["nodes"][receiver]["port0"]["rx_packets_phy"])
+    assert 200 < lost <= report["totals"]["retransmitted_packets"] <= 1.2 * lost
+    assert report["totals"]["naks"] == report["totals"]["timeouts"] == 0
+    # Early data goes to memory, so the buffer holds only the ends of a message or two.
+    assert rdma(report, receiver)["reorder"]["peak_bytes"] <= 4 * 128
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_skew_is_not_taken_for_loss(simulate, op):
+    report = simulate(flow(op=op, count=40), SELECTIVE, VIRTUAL, "link.skew=8us")
+    assert goodput(report) >= 370
+    assert report["totals"]["retransmitted_packets"] < 0.01 * 40 * 256
+
+
+def test_the_bitmap_bounds_what_is_under_way(simulate):
+    settings = [SELECTIVE, VIRTUAL, "link.delay=50us", "nim.rdma.bitmap=64"]
+    # 64 packets in each round trip, which the modules and PCIe lengthen by about 2 us.
+    expected = 64 * 4096 * 8 / 102_000
+    assert goodput(simulate(flow(count=20), *settings)) == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("recovery", [PROBES, SELECTIVE])
+@pytest.mark.parametrize("lost_from", [0, 1])
+def test_a_lost_tail_costs_a_few_round_trips(simulate, op, recovery, lost_from):
+    scenario = flow(op=op, size=64, count=1) + fault(from_=lost_from)
+    assert slowest_us(simulate(scenario)) > 67_000
+    report = simulate(scenario, recovery)
+    assert report["totals"]["drops"] == 1
+    assert slowest_us(report) < 12
+
+
+@pytest.mark.parametrize("recovery", [PROBES, SELECTIVE])
+def test_probes_give_a_dead_peer_no_less_time(simulate, recovery):
+    report = simulate(flow(size=64, count=1, retry_cnt=2), recovery, "link.loss=1", exit_code=1)
+    assert report["flows"]["f"]["errors"] == {"RETRY_EXC_ERR": 1}
+    assert slowest_us(report) == pytest.approx(3 * 4.096 * 2**14, rel=0.001)
+    assert report["totals"]["retransmitted_packets"] < 60
+
+
+def test_the_default_buffer_is_no_worse_than_none_under_loss(simulate):
+    def median(*more):
+        settings = [VIRTUAL, "link.loss=0.01", "sim.protocol_check=false", *more]
+        return statistics.median(
+            goodput(simulate(flow(count=100, timeout=5), *settings, f"sim.seed={seed}"))
+            for seed in range(1, 11))
+
+    none = median("nim.reorder.mode=off")
+    assert median() >= 0.97 * none > median("nim.reorder.learns=false")
+
+
+def test_a_buffer_that_has_learnt_loss_learns_reordering_again(simulate):
+    losses = "".join(fault(f"lost{n}", psn=200 * n) for n in range(1, 7))
+    late = "".join(fault(f"late{n}", action="delay", psn=200 * n, delay="1us") for n in (8, 9, 10))
+    report = simulate(flow(count=10) + losses + late, VIRTUAL)
+    assert report["totals"]["naks"] == 6 + 1
+
+
+@pytest.mark.parametrize("multipath", ["spray", "reps"])
+@pytest.mark.parametrize("recovery", ["go-back-n", "selective"])
+def test_one_qp_fills_four_slow_paths(simulate, multipath, recovery):
+    settings = [*TWO_LEAVES, VIRTUAL, f"nim.rdma.recovery={recovery}", "nim.entropies=4096",
+                "nim.cc.algorithm=nscc"]
+    assert goodput(simulate(flow(count=10), *settings)) < 100
+    assert goodput(simulate(flow(count=10), *settings, f"nim.multipath={multipath}")) > 300
+
+
+def test_reps_leaves_a_failed_path_and_spraying_does_not(simulate):
+    scenario = flow(count=20) + failure(link=["leaf0", "spine0"], at="20us")
+    settings = ["topology.kind=leaf-spine", "topology.spines=4", VIRTUAL, SELECTIVE]
+    sprayed, recycled = (simulate(scenario, *settings, f"nim.multipath={mode}")["totals"]
+                         for mode in ("spray", "reps"))
+    assert sprayed["retransmitted_packets"] > 20 * 256 / 8
+    assert recycled["retransmitted_packets"] < sprayed["retransmitted_packets"] / 5
+
+
+def test_state_counts_in_the_context_the_cache_and_its_misses(simulate):
+    scenario = "nim.rdma.qp_cache = 8\n" + flow(size=8, count=400, qps=200, threads=20)
+    plain, selective = (simulate(scenario, *settings) for settings in ([], [SELECTIVE]))
+    context = 256 + 12 + 2 * (32 + 24 + 512 // 2)
+    stored = 14 * 64
+    assert rdma(selective, 0)["context_bytes"] - rdma(plain, 0)["context_bytes"] == \
+        rdma(plain, 0)["qps"] * (stored - 256)
+    sram = [report["nodes"]["0"]["area"]["sram_bytes"] for report in (plain, selective)]
+    assert sram[1] - sram[0] == 8 * (context - 256)
+    assert slowest_us(selective) > slowest_us(plain)
+
+
+@pytest.mark.parametrize("settings", [
+    [PROBES],
+    ["nim.cc.algorithm=hpcc", "topology.kind=star", PROBES],
+    [SELECTIVE, "nim.rdma.qp_cache=1", "nim.rdma.bitmap=16"],
+    [SELECTIVE, *TWO_LEAVES, "nim.multipath=reps", "nim.cc.algorithm=nscc", "switch.trimming=true",
+     "switch.trim_queue=16KiB"],
+], ids=["probes", "hpcc", "selective", "trimming"])
+def test_clocking_and_payload_mode_change_nothing(simulate, settings):
+    keys = {"size": 30_000, "count": 6, "qps": 2, "mtu": 1024, "timeout": 5}
+    scenario = flow("w", **keys) + flow("r", op="read", **keys)
+    scenario += flow_back("s", op="send", **keys) + flow("a", op="fetch_add", count=10, timeout=5)
+    report = same_in_every_mode(simulate, scenario, ["link.skew=500ns", "link.loss=0.005", *settings])
+    assert report["status"] == "passed"
