@@ -243,6 +243,7 @@ void DeliveryTracker::probe(QueuePair& qp, Role role, Time now) {
     return;
   }
   ++stream.silence.probes;
+  stream.silence.since = now;
   stream.may_pass_window = true;
   stream.flight->probe();
 }

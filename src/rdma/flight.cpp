@@ -244,7 +244,7 @@ Time Flight::next_judgement(Time least) const {
 }
 
 void Flight::probe() {
-  has_asked_ = false;
+  has_asked_ = resends_;
   for (std::size_t place = 0; resends_ && place < packets_.size(); ++place) {
     if (const State state = packets_[place].state; state >= State::out && state <= State::lost) {
       lose(place);

@@ -1,8 +1,32 @@
 #include "nim/rdma/qp_effects.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace nim::rdma {
+namespace {
+
+// Each turn draws a receipt, so a QP that took one for every packet's room would stay at a receipt
+// for every packet. Telemetry draws that many anyway.
+QpWait wait_for_turn(const QueuePair& qp, Sender::Role role, const cc::Config& control) {
+  const Delivery& delivery = *qp.delivery;
+  const QpWait wait = delivery.wait(role);
+  const Bytes own = delivery.in_flight(role);
+  if (wait != QpWait::none || !delivery.window || control.wants_telemetry() || own == 0_B ||
+      own != delivery.in_flight() || delivery.stream(role).may_pass_window) {
+    return wait;
+  }
+  const Bytes spare =
+      std::min(qp.connection.mtu * (wire::Receipt::most_entropies - 1), *delivery.window / 8);
+  return own + spare < *delivery.window ? QpWait::none : QpWait::window;
+}
+
+bool wants_turn(const QueuePair& qp, Sender::Role role, const cc::Config& control) {
+  return qp.has_data(role) && (!qp.delivery || qp.delivery->has_repair(role) ||
+                               wait_for_turn(qp, role, control) == QpWait::none);
+}
+
+}  // namespace
 
 void QpEffects::follow_up(QueuePair& qp, Cycles at, Cycles completions_at) {
   qp.spread_errors();
@@ -27,13 +51,13 @@ void QpEffects::follow_up(QueuePair& qp, Cycles at, Cycles completions_at) {
 void QpEffects::follow_up_responses(QueuePair& qp, const Responses& responses, Cycles at) {
   constexpr Sender::Role role = Sender::Role::responder;
   const bool has_ack = responses.can_send() && responses.next_is_ack();
-  if (has_ack || qp.has_data(role)) {
+  if (has_ack || wants_turn(qp, role, core_.setup.cc)) {
     units_.egress.ask_for_turn(qp, role, !has_ack, at);
   }
   if (qp.delivery) [[unlikely]] {
     qp.delivery->response_waits.note(
-        responses.can_send() && !has_ack ? qp.delivery->wait(role) : QpWait::none, at,
-        core_.clock(), *qp.account);
+        responses.can_send() && !has_ack ? wait_for_turn(qp, role, core_.setup.cc) : QpWait::none,
+        at, core_.clock(), *qp.account);
   }
 }
 
@@ -79,12 +103,13 @@ void QpEffects::follow_up_sends(QueuePair& qp, SendSide& side, Cycles at) {
     units_.fetcher.settle(side);
   }
   units_.timers.update(qp, at);
-  if (const bool fetches = side.wants_fetch(); fetches || qp.has_data(Sender::Role::requester)) {
+  if (const bool fetches = side.wants_fetch();
+      fetches || wants_turn(qp, Sender::Role::requester, core_.setup.cc)) {
     units_.egress.ask_for_turn(qp, Sender::Role::requester, !fetches, at);
   }
   QpWait wait = side.requester.wait();
   if (qp.delivery && side.requester.can_send()) [[unlikely]] {
-    wait = qp.delivery->wait(Sender::Role::requester);
+    wait = wait_for_turn(qp, Sender::Role::requester, core_.setup.cc);
   }
   side.waits.note(wait == QpWait::wqes && !side.ring.has_unrequested() ? QpWait::none : wait, at,
                   core_.clock(), *qp.account);

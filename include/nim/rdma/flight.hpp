@@ -53,8 +53,8 @@ class Flight {
   [[nodiscard]] Bytes judge(Time now, Time least);
   /// When `judge` may next find a loss with no further receipt.
   [[nodiscard]] Time next_judgement(Time least) const;
-  /// Takes the oldest unreceipted packet for lost, if it resends. It awaits no receipt until
-  /// another has left.
+  /// Takes the oldest unreceipted packet for lost, if it resends. If not, it awaits no receipt
+  /// until another has left.
   void probe();
   /// Returns the bytes that were in flight.
   Bytes forget_all();

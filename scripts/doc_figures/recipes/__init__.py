@@ -2,5 +2,5 @@
 
 from . import (  # noqa: F401
     applications, bottleneck, congestion, datasheet, fabric, host_costs, machine, nccl, peers,
-    power, reorder, replay, samples, studies, validation,
+    power, reorder, replay, samples, selective, studies, validation,
 )
