@@ -189,6 +189,14 @@ TEST(Delivery, AReceiptTellsOnlyOfWhatArrived) {
   EXPECT_EQ(link.verdict({other_path}), "receipt_echo");
 }
 
+TEST(Delivery, ATapDoubtsAReceiptOnlyIfThePacketComesLater) {
+  Link link = with_gap();
+  link.options.vantage = Vantage::tap;
+  link.pass({receipt_for(piece(2), 4)}).wait(3 * us);
+  EXPECT_EQ(link.verdict(), legal);
+  EXPECT_EQ(link.deliver({piece(1)}).verdict(), "receipt_overstated");
+}
+
 TEST(Delivery, UnderGoBackNAReceiptGivesTheHighestNumberAndRcRepairs) {
   Link link;
   link.pairing.a.ack_timeout_ps = 1000 * us;

@@ -95,6 +95,14 @@ def test_a_ladder_names_numbers_and_receipts(record, judge):
     assert answer.endswith("with receipt for #0, all before #1")
 
 
+def side_file(write, folder, request, address, size):
+    """It gives zeros as the first contents of what `request` writes to."""
+    (folder / "memory.bin").write_bytes(bytes(size))
+    host = ".".join(map(str, request.data[30:34]))
+    return write("side.toml", f'[[region]]\nhost = "{host}"\nkey = {request.field(32, 4)}\n'
+                              f'address = "{address:#x}"\ninitial = "memory.bin"\n')
+
+
 @pytest.mark.parametrize("make", [flow, flow_back])
 def test_memory_is_rebuilt_from_either_end(record, judge, write, tmp_path, make):
     records = record(SELECTIVE + ROUGH + make(size=100_000, mtu=1024, count=1))
@@ -105,11 +113,18 @@ def test_memory_is_rebuilt_from_either_end(record, judge, write, tmp_path, make)
     for each in writes:
         place, data = each.field(24, 8) - start, each.data[each.bth + 40:-4]
         memory[place:place + len(data)] = data
-    (tmp_path / "memory.bin").write_bytes(bytes(len(memory)))
-    host = ".".join(map(str, writes[0].data[30:34]))
-    side = write("side.toml", f'[[region]]\nhost = "{host}"\nkey = {writes[0].field(32, 4)}\n'
-                              f'address = "{start:#x}"\ninitial = "memory.bin"\n')
+    side = side_file(write, tmp_path, writes[0], start, len(memory))
     assert int(judge(records, "--side", side)["regions"][0]["crc32"], 16) == zlib.crc32(memory)
+
+
+def test_writes_that_race_leave_the_memory_unknown(record, judge, write, tmp_path):
+    records = record(SELECTIVE + flow_back(size=64, count=2) + fault(from_=1, psn=0))
+    resend = next(filter(is_resent, records))
+    address = resend.field(24, 8)
+    same = [each.with_field(24, 8, address) if each.opcode in WRITES else each for each in records]
+    seen = judge(same, "--side", side_file(write, tmp_path, resend, address, 64))
+    assert seen["regions"][0]["crc32"] is None
+    assert any("may have landed in any order" in each for each in seen["warnings"])
 
 
 def test_what_cannot_be_judged_is_inconclusive(record, judge):

@@ -56,12 +56,9 @@ class Discovery {
   explicit Discovery(const FrameFeed& feed) : feed_(feed) {}
 
   void add(const StoredFrame& frame) {
-    if (frame.parsed.kind == wire::FrameKind::receipt) {
-      has_cut_receipts_ |= frame.is_cut_in_headers();
-      pair_by_echo(frame);
-    }
-    if (frame.parsed.kind != wire::FrameKind::roce ||
-        (!frame.is_sound_roce() && !frame.is_cut_in_headers())) {
+    const bool is_receipt = frame.parsed.kind == wire::FrameKind::receipt;
+    if ((!is_receipt && frame.parsed.kind != wire::FrameKind::roce) ||
+        (frame.parsed.defect != wire::Defect::none && !frame.is_cut_in_headers())) {
       return;
     }
     const wire::Route& route = frame.parsed.route;
@@ -70,14 +67,17 @@ class Discovery {
     const QpName name{from, setup_.add_host(route.destination_ip, route.destination_mac),
                       frame.headers().destination_qp};
     const wire::OpcodeInfo& opcode = frame.opcode();
-    if (frame.turn == Turn::past) {
-      expect_echo(frame, name);
+    if (is_receipt) {
+      pair(name, echoes_.on_receipt(frame, name));
+    } else if (frame.turn == Turn::past) {
+      if (const auto place = current_.find(name); place != current_.end() && frame.is_request()) {
+        echoes_.on_request(frame, place->second);
+      }
     } else if (opcode.transport <= wire::Transport::uc && opcode.is_response()) {
-      pair_by_receipts(frame, name);
+      pair(name, echoes_.on_response(frame, name, !claims_.contains(name), feed_.ahead()));
       on_response(frame, name);
     } else if (opcode.transport <= wire::Transport::uc) {
       on_request(frame, name);
-      expect_echo(frame, name);
     } else if (frame.is_sound_roce() && opcode.deth && frame.headers().destination_qp == Qpn{1}) {
       on_management(frame, name);
     } else if (frame.is_sound_roce() && opcode.deth) {
@@ -90,7 +90,7 @@ class Discovery {
     settle_mtus();
     for (std::size_t place = 0; place < streams_.size(); ++place) {
       Connection& connection = setup_.connections[place];
-      connection.is_blind |= has_cut_receipts_ && connection.is_tracked;
+      connection.is_blind |= echoes_.lacks_receipts() && connection.is_tracked;
       if (!streams_[place].has_begun) {
         connection.first_psn = streams_[place].first_seen + (Psn::modulus - 1);
       }
@@ -109,7 +109,6 @@ class Discovery {
     bool has_begun = false;  ///< A message has, so that `first_psn` is set.
     bool has_progress = false;
     bool is_claimed = false;
-    bool is_echoed = false;
     Position reach = 0;  ///< Beyond any PSN that its requests may have taken.
     std::uint64_t messages = 0;
     std::optional<wire::TransportHeaders> last_read;
@@ -129,38 +128,11 @@ class Discovery {
     Psn last_psn;
   };
 
-  void expect_echo(const FrameInfo& request, const QpName& name) {
-    const auto place = request.is_request() ? current_.find(name) : current_.end();
-    if (place != current_.end() && !streams_[place->second].is_echoed) {
-      echoes_.expect(request, place->second);
-    }
-  }
-
-  // A receipt names the very packet that drew it, which is surer than any port or PSN.
-  void pair_by_echo(const FrameInfo& frame) {
-    const std::optional<std::size_t> place = echoes_.connection_of(frame);
-    const std::optional<QpName> name = setup_.name_in(frame);
-    if (place && name && !std::exchange(streams_[*place].is_echoed, true)) {
-      Claim& claim = claims_[*name];
-      claim.connection = place;
-      claim.is_tentative = false;
+  void pair(const QpName& name, std::optional<std::size_t> place) {
+    if (place) {
+      claims_[name].connection = place;
+      claims_[name].is_tentative = false;
       streams_[*place].is_claimed = true;
-      Connection& connection = setup_.connections[*place];
-      connection.requester_qp = connection.requester_qp.value_or(std::get<Qpn>(*name));
-    }
-  }
-
-  // A QP's first response may have overtaken its first receipt.
-  void pair_by_receipts(const FrameInfo& response, const QpName& name) {
-    pair_by_echo(response);
-    if (echoes_.is_empty() || claims_.contains(name)) {
-      return;
-    }
-    for (const sim::Ref<StoredFrame>& later : feed_.ahead()) {
-      if (echoes_.connection_of(*later) && setup_.name_in(*later) == name) {
-        pair_by_echo(*later);
-        return;
-      }
     }
   }
 
@@ -251,6 +223,7 @@ class Discovery {
     Stream& stream = streams_[place];
     connection.first_frame = begins.value_or(connection.first_frame);
     stream.history.on_request(frame);
+    echoes_.on_request(frame, place);
     vote_on_partition(frame, connection.partition_key, stream.partition_lead);
     const wire::TransportHeaders& request = frame.headers();
     note_headers(frame, connection);
@@ -390,8 +363,11 @@ class Discovery {
       if (!claim.connection) {
         claim_by_port(name, claim);
       }
-      if (claim.connection && !setup_.connections[*claim.connection].from_cm &&
-          !claim.is_tentative && claim.responses > most[*claim.connection]) {
+      if (claim.connection && echoes_.has_paired(*claim.connection)) {
+        claim.connection =
+            echoes_.is_other(name, *claim.connection) ? std::nullopt : claim.connection;
+      } else if (claim.connection && !setup_.connections[*claim.connection].from_cm &&
+                 !claim.is_tentative && claim.responses > most[*claim.connection]) {
         most[*claim.connection] = claim.responses;
         setup_.connections[*claim.connection].requester_qp = std::get<Qpn>(name);
       }
@@ -448,8 +424,7 @@ class Discovery {
   std::map<std::tuple<std::size_t, std::size_t, std::uint16_t>, std::deque<std::size_t>> by_port_;
   std::map<std::pair<std::size_t, std::size_t>, std::deque<std::size_t>> by_hosts_;
   Agreements agreements_;
-  Echoes echoes_;
-  bool has_cut_receipts_ = false;
+  Echoes echoes_{setup_};
 };
 
 }  // namespace

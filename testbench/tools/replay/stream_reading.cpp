@@ -301,7 +301,8 @@ void StreamReading::take_response(const Upcoming& response, const Output& out) {
   }
   take_overtaken_requests(response, out);
   const bool may_be_earlier =
-      connection_.has_earlier_requests || (!connection_.start_is_known && answered_ == 0);
+      connection_.has_earlier_requests ||
+      (!connection_.start_is_known && (answered_ == 0 || connection_.is_tracked));
   // The MSN of a repeat may count requests that were missed.
   const bool is_unseen =
       out.findings.may_miss() &&
