@@ -84,6 +84,7 @@ set_tests_properties(examples.verbs PROPERTIES
   PASS_REGULAR_EXPRESSION "has \"hello\", and its counter went from 37 to 42")
 
 add_test(NAME examples.congestion COMMAND congestion_example)
+add_test(NAME examples.swift COMMAND swift_example)
 
 set(pytest_environment
   "NIMSIM=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/nimsim"

@@ -1,6 +1,7 @@
 """For each key, a small scenario in which it is live, and a value that changes the outcome."""
 
 from application_parameter_cases import APPLICATION_CASES
+from congestion_parameter_cases import CONGESTION_CASES
 from fabric_parameter_cases import FABRIC_CASES
 from scenario_text import TESTER, fault, flow, flow_list, frames, poisson, table, trace
 
@@ -81,6 +82,7 @@ PRICE_CASES = {
 CASES = {
     **PRICE_CASES,
     **FABRIC_CASES,
+    **CONGESTION_CASES,
     **APPLICATION_CASES,
     "sim.seed": (LOSSY, 2),
     "sim.warmup": (BULK, "30us"),
