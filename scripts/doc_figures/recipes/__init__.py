@@ -1,6 +1,6 @@
 """The recipes, in a module for each subject."""
 
 from . import (  # noqa: F401
-    applications, bottleneck, congestion, datasheet, fabric, host_costs, machine, nccl, peers,
-    power, reorder, replay, samples, selective, studies, validation,
+    applications, bottleneck, congestion, controls, datasheet, fabric, host_costs, machine, nccl,
+    peers, power, reorder, replay, samples, selective, studies, validation,
 )
