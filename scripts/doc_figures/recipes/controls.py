@@ -1,15 +1,14 @@
 """docs/evidence/transports.md: HPCC, TIMELY and NSCC beside the simulators that they follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mean
 
-from ..recipe import Group, Page, Values, cells, expect_near, percent_above
+from ..recipe import Group, Page, Values, cells, expect, expect_near, percent_above
 from ..runs import Report, Runner, rows_of
 
 PAGE = Page("docs/evidence/transports.md", Group.long)
 SIGNED = "{:+z.1f}%"
 NO_FETCH = "nim.cc.fetch_delay=0ns"
-NO_PAUSES = ("switch.buffer=2000MiB",)
 
 
 @dataclass(frozen=True)
@@ -20,10 +19,9 @@ class Incast:
     mean_us: float
     last_us: float
     queue_kb: float
-    settings: tuple[str, ...] = ()
 
     def run(self, nim: Runner, *more: str) -> Report:
-        return nim.run(f"validation/{self.scenario}", *self.settings, *more)
+        return nim.run(f"validation/{self.scenario}", *more)
 
     def peak_kb(self, nim: Runner, *more: str) -> float:
         return self.run(nim, *more)["totals.switch_peak_queue_bytes"] / 1e3
@@ -43,9 +41,6 @@ INCASTS = {
     "TIMELY, 2 to 1, 100G": Incast("timely-incast-2", 3951, 3989, 1593),
     "TIMELY, 8 to 1, 100G": Incast("timely-incast", 15_505, 15_797, 15_889),
     "TIMELY, 8 to 1, 400G": Incast("timely-incast-400g", 19_589, 20_152, 63_478),
-    "The same at 100G, never paused": Incast("timely-incast", 15_033, 15_504, 26_099, NO_PAUSES),
-    "The same at 400G, never paused":
-        Incast("timely-incast-400g", 19_173, 19_900, 103_207, NO_PAUSES),
 }
 BESIDE = f"{cells('{:,.0f}', 2)} | {SIGNED}"
 
@@ -60,6 +55,29 @@ def against_ns3(nim: Runner, case: Incast) -> Values:
         percent_above(last, case.last_us * case.adjustment),
         case.peak_kb(nim), case.queue_kb, percent_above(case.peak_kb(nim), case.queue_kb),
         percent_above(case.peak_kb(nim, NO_FETCH), case.queue_kb),
+    ]
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A quarter of what our first round is longer by, and its peak with links that much longer."""
+
+    incast: Incast
+    link_ns: int
+    queue_kb: float
+
+
+@PAGE.rows(f"{{:d}} | {BESIDE} | {BESIDE}", {
+    "2 to 1, 100G": Shift(INCASTS["TIMELY, 2 to 1, 100G"], 375, 2227),
+    "8 to 1, 100G": Shift(INCASTS["TIMELY, 8 to 1, 100G"], 750, 5928),
+    "8 to 1, 400G": Shift(INCASTS["TIMELY, 8 to 1, 400G"], 750, 23_570),
+})
+def with_equal_first_rounds(nim: Runner, case: Shift) -> Values:
+    shorter = case.incast.peak_kb(nim, f"link.delay={1000 - case.link_ns}ns")
+    same = case.incast.peak_kb(nim)
+    return [
+        case.link_ns, shorter, case.incast.queue_kb, percent_above(shorter, case.incast.queue_kb),
+        same, case.queue_kb, percent_above(same, case.queue_kb),
     ]
 
 
@@ -133,6 +151,19 @@ def against_htsim(nim: Runner, case: Traffic) -> Values:
     ]
 
 
+@PAGE.text("With no `fetch_delay`, the incast under REPS has {:,.0f} trims")
+def trims_with_no_fetch(nim: Runner) -> Values:
+    case = replace(TRAFFIC["8 to 1, REPS"], settings=(NO_FETCH,))
+    return [mean(report["totals.trims"] for report in case.runs(nim))]
+
+
+@PAGE.claim("HPCC's peak queues are within 25% of its, and TIMELY's are not")
+def peaks(nim: Runner) -> None:
+    for name, case in INCASTS.items():
+        agrees = abs(percent_above(case.peak_kb(nim), case.queue_kb)) <= 25
+        expect(agrees == name.startswith("HPCC"), f"the peak of {name} is as the page says")
+
+
 @PAGE.claim("HPCC and TIMELY complete within 10% of the HPCC paper's simulator")
 def incasts_agree(nim: Runner) -> None:
     for case in INCASTS.values():
@@ -140,7 +171,8 @@ def incasts_agree(nim: Runner) -> None:
         expect_near("the mean time", time, case.mean_us * case.adjustment, 0.1)
 
 
-@PAGE.claim("NSCC's mean completion times are within 15% of Ultra Ethernet's htsim")
+@PAGE.claim("NSCC's completion times are within 15% of Ultra Ethernet's htsim")
 def nscc_agrees(nim: Runner) -> None:
     for case in TRAFFIC.values():
-        expect_near("the mean time", case.times_us(nim)[0], case.mean_us, 0.15)
+        for ours, theirs in zip(case.times_us(nim), (case.mean_us, case.last_us)):
+            expect_near("the time", ours, theirs, 0.15)

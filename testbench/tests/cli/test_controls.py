@@ -16,11 +16,12 @@ def matched(simulate, source_dir):
     ("timely", 94, 56, 3989, 1593e3),
 ])
 def test_against_ns3(matched, algorithm, overhead, ns3_overhead, ns3_us, ns3_queue):
-    report = matched(f"{algorithm}-incast-2")
+    # That simulator's windows and rounds allow for no fetch.
+    report = matched(f"{algorithm}-incast-2", "nim.cc.fetch_delay=0ns")
     headers = (1 + overhead / 1024) / (1 + ns3_overhead / 1000)
     last_us = report["flows"]["incast"]["completion_time_ns"]["max"] / 1e3
     assert last_us == pytest.approx(ns3_us * headers, rel=0.1)
-    assert report["totals"]["switch_peak_queue_bytes"] == pytest.approx(ns3_queue, rel=0.3)
+    assert report["totals"]["switch_peak_queue_bytes"] == pytest.approx(ns3_queue, rel=0.25)
 
 
 def test_nscc_against_htsim(matched):
