@@ -7,7 +7,7 @@ from dataclasses import replace
 import captured
 import pcap_file
 import pytest
-from scenario_text import fault, flow, flow_back
+from scenario_text import fault, flow, flow_back, table
 
 SELECTIVE = 'nim.rdma.recovery = "selective"\n'
 ROUGH = 'link.loss = 0.04\nlink.skew = "1us"\nlink.duplication = 0.02\n'
@@ -141,6 +141,16 @@ def test_probes_in_plain_roce_need_the_setting(record, judge):
     flags = ["--strict", "--lost", ",".join(map(str, range(1, 11)))]
     judge(records, *flags, "--set", setting)
     judge(records, *flags, exit_code=1)
+
+
+def test_sprayed_qps_with_like_psns_are_paired_only_by_a_side_file(record, judge, write):
+    setting = 'nim.multipath="spray"'
+    records = record(f"{setting}\n" + flow(size=3000, mtu=1024, count=4, qps=2))
+    assert "requester_qp" in judge(records, "--set", setting, exit_code=3)["unfinished"][0]
+    side = write("side.toml", "".join(
+        table("connection", requester="10.0.0.1", responder="10.0.0.2", responder_qp=qp,
+              requester_qp=qp) for qp in (16, 17)))
+    assert judge(records, "--set", setting, "--side", side)["responses_compared"] == 4
 
 
 @pytest.mark.parametrize("command", [["comply"], ["bridge", "none", "--listen", "link.sock"]])

@@ -1,4 +1,4 @@
-// The passes over a capture, but for the one that judges it. The first three work out its set-up.
+// The passes over a capture, but for the one that judges it. The first four work out its set-up.
 #pragma once
 
 #include <functional>
@@ -12,6 +12,10 @@ class TapReading;
 
 /// Which connections it holds, how their QPs pair up, and their MTUs.
 [[nodiscard]] Setup discover(FrameFeed& feed);
+
+/// Where ports are sprayed and no receipt or RDMA CM pairs the QPs, only their PSNs can. Takes back
+/// the pairing of those whose PSNs lie too close together.
+void drop_guessed_pairs(Setup& setup);
 
 /// A capture may open amid a recovery, with repeats of requests that the responder has carried out.
 /// Moves the start of each such connection to its first new message. Reads no more than it needs.

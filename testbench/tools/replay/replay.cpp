@@ -43,6 +43,7 @@ struct Replay::State {
     survey();
     require_usable();
     take_habits_from(scenario);
+    drop_guessed_pairs(setup);
     skip_opening_repeats(FrameFeed(feed()), setup);
     if (options.side_file) {
       side_inputs = apply_side_file(*options.side_file, setup);
@@ -154,6 +155,15 @@ struct Replay::State {
       report["inconclusive"] =
           "the times of connections with delivery headers are not compared, as the model answers "
           "in plain RoCEv2; use --compare content";
+    }
+    const auto unpaired = std::ranges::count_if(setup.connections, [&](const Connection& each) {
+      return each.is_ambiguous && !each.requester_qp && setup.hosts[each.responder].is_heard;
+    });
+    if (unpaired > 0 && has_run) {
+      report["inconclusive"] = fmt::format(
+          "with sprayed ports and like PSNs, nothing shows which responses belong to {}; give "
+          "requester_qp in a side file",
+          report::counted(static_cast<std::uint64_t>(unpaired), "connection"));
     }
     if (!report["replay"]["regions"].empty() && !doubt_on_memory().empty()) {
       report["warnings"].push_back(

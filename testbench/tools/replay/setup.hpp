@@ -78,6 +78,7 @@ struct Connection {
   // Of its requester, as the headers show or the user has said.
   bool probes = false;
   bool sprays = false;
+  bool is_ambiguous = false;  ///< The capture does not show which responses are its own.
 
   // What the capture alone decides.
   std::map<Position, FrameNumber> unready;  ///< Packets that found no receive until this frame.

@@ -218,7 +218,7 @@ bool StreamReading::is_misnumbered(const Upcoming& request) const {
       request.next->frame->fingerprint == frame.fingerprint ||
       std::ranges::count(requests_.recent, frame.fingerprint, &Recent::fingerprint) > 0;
   const bool may_be_probe = connection_.probes && frame.headers().ack_request;
-  if (unseen_until_ > cursor_ || is_repeat || may_be_probe) {
+  if (unseen_until_ > cursor_ || is_repeat || may_be_probe || connection_.is_ambiguous) {
     return false;
   }
   if (request.at < cursor_) {
