@@ -195,15 +195,17 @@ std::optional<Priority> Switch::admit(Queued& queued, const wire::SwitchHeaders&
   Port& port = state_.ports[to];
   Priority priority = headers.priority;
   const bool may_trim = plan_.config.trimming && headers.trimmable;
-  std::optional<Drop> drop = may_trim && port.marker.calls_for_trim(port.egress.queued(priority))
-                                 ? Drop::queue_limit
-                                 : take_room(queued, priority, from, to);
+  std::optional<Drop> drop =
+      may_trim && port.marker.calls_for_trim(port.egress.queued(priority))
+          ? Drop::queue_limit
+          : state_.ports.take_room(state_.buffer, queued, priority, from, to);
   if (drop && may_trim && drop != Drop::pause_watchdog && queued.frame.trim()) {
     ++port.tx_trimmed;
     log().debug(queued.since, "trims {}", queued.frame);
     queued = {std::move(queued.frame), queued.since, {}, true};
     priority = sim::EtsConfig::notification_priority;
-    drop = take_room(queued, priority, std::nullopt, to);  // No pause would stop more from coming.
+    drop = state_.ports.take_room(state_.buffer, queued, priority, std::nullopt,
+                                  to);  // No pause would stop more from coming.
   }
   if (!drop) {
     return priority;
@@ -211,22 +213,6 @@ std::optional<Priority> Switch::admit(Queued& queued, const wire::SwitchHeaders&
   ++(queued.charged_to ? state_.ports[*queued.charged_to].rx_discards : port.tx_discards);
   discard(queued.frame, *drop, queued.since);
   return std::nullopt;
-}
-
-std::optional<Drop> Switch::take_room(Queued& queued, Priority priority,
-                                      std::optional<SwitchPort> from, SwitchPort to) {
-  const Bytes size = queued.frame.length_with_fcs();
-  if (egress(to).discards(priority, queued.since)) {
-    return Drop::pause_watchdog;
-  }
-  if (!from || !own_.ports[from->value].lossless.contains(priority)) {
-    return state_.buffer.admit_lossy(egress(to).queued(priority), size);
-  }
-  queued.charged_to = from;
-  const PrioritySet before = state_.buffer.to_pause(*from);
-  const std::optional<Drop> drop = state_.buffer.admit_lossless(*from, priority, size);
-  update_pause(*from, before, queued.since);
-  return drop;
 }
 
 void Switch::mark(Frame& frame, Port& port, Priority priority, Time now) {
@@ -257,7 +243,7 @@ void Switch::serve(SwitchPort port, Time now) {
     } else if (const std::optional<Priority> priority = out.pick(now)) {
       Queued queued = out.pop(*priority);
       out.charge(*priority, queued, now);
-      release(queued, *priority, now);
+      state_.ports.release(state_.buffer, queued, *priority, now);
       if (plan_.config.ecn.mark_at == Marking::dequeue) {
         mark(queued.frame, state, *priority, now);
       }
@@ -274,7 +260,7 @@ void Switch::flush(SwitchPort port, Priority priority, Time now, const auto& dro
   EgressPort& out = state_.ports[port].egress;
   while (out.occupied().contains(priority)) {
     const Queued queued = out.pop(priority);
-    release(queued, priority, now);
+    state_.ports.release(state_.buffer, queued, priority, now);
     drop(queued.frame);
   }
 }
@@ -331,24 +317,6 @@ void Switch::send(SwitchPort port, Frame&& frame, Time now) {
     }
   }
   sockets_[port.value].to_cable.send(std::move(transfer));
-}
-
-void Switch::release(const Queued& queued, Priority priority, Time now) {
-  const Bytes size = queued.frame.length_with_fcs();
-  if (!queued.charged_to) {
-    state_.buffer.release_lossy(size);
-    return;
-  }
-  const PrioritySet before = state_.buffer.to_pause(*queued.charged_to);
-  state_.buffer.release_lossless(*queued.charged_to, priority, size);
-  update_pause(*queued.charged_to, before, now);
-}
-
-void Switch::update_pause(SwitchPort port, PrioritySet before, Time now) {
-  if (const PrioritySet wanted = state_.buffer.to_pause(port); wanted != before) {
-    state_.ports[port].egress.ask_peer_to_stop(wanted);
-    state_.ports.schedule(port, now);
-  }
 }
 
 void Switch::report(sim::Statistics& out, Time end) const {

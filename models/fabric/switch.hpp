@@ -82,14 +82,10 @@ class Switch final : public sim::Clocked {
   /// Gives the queue that the frame is to join, whole or trimmed, or else drops it.
   [[nodiscard]] std::optional<Priority> admit(Queued& queued, const wire::SwitchHeaders& headers,
                                               std::optional<SwitchPort> from, SwitchPort to);
-  [[nodiscard]] std::optional<Drop> take_room(Queued& queued, Priority priority,
-                                              std::optional<SwitchPort> from, SwitchPort to);
   void mark(Frame& frame, Port& port, Priority priority, Time now);
   void serve(SwitchPort port, Time now);
   void run_watchdog(SwitchPort port, Time now);
   void send(SwitchPort port, Frame&& frame, Time now);
-  void release(const Queued& queued, Priority priority, Time now);
-  void update_pause(SwitchPort port, PrioritySet before, Time now);
   void discard(const Frame& frame, Drop reason, Time now);
   /// Drops all that a queue holds, by `drop(frame)`.
   void flush(SwitchPort port, Priority priority, Time now, const auto& drop);

@@ -48,6 +48,41 @@ void SwitchPorts::schedule(SwitchPort port, Time now) {
   }
 }
 
+std::optional<Drop> SwitchPorts::take_room(SharedBuffer& buffer, Queued& queued, Priority priority,
+                                           std::optional<SwitchPort> from, SwitchPort to) {
+  const Bytes size = queued.frame.length_with_fcs();
+  if (ports_[to.value].egress.discards(priority, queued.since)) {
+    return Drop::pause_watchdog;
+  }
+  if (!from || !own_->ports[from->value].lossless.contains(priority)) {
+    return buffer.admit_lossy(ports_[to.value].egress.queued(priority), size);
+  }
+  queued.charged_to = from;
+  const PrioritySet before = buffer.to_pause(*from);
+  const std::optional<Drop> drop = buffer.admit_lossless(*from, priority, size);
+  update_pause(buffer, *from, before, queued.since);
+  return drop;
+}
+
+void SwitchPorts::release(SharedBuffer& buffer, const Queued& queued, Priority priority, Time now) {
+  const Bytes size = queued.frame.length_with_fcs();
+  if (!queued.charged_to) {
+    buffer.release_lossy(size);
+    return;
+  }
+  const PrioritySet before = buffer.to_pause(*queued.charged_to);
+  buffer.release_lossless(*queued.charged_to, priority, size);
+  update_pause(buffer, *queued.charged_to, before, now);
+}
+
+void SwitchPorts::update_pause(const SharedBuffer& buffer, SwitchPort port, PrioritySet before,
+                               Time now) {
+  if (const PrioritySet wanted = buffer.to_pause(port); wanted != before) {
+    ports_[port.value].egress.ask_peer_to_stop(wanted);
+    schedule(port, now);
+  }
+}
+
 SwitchPorts::Work SwitchPorts::earliest_work() const {
   const std::size_t slot = deadlines_.earliest_slot();
   const bool is_arrival = slot < count_;

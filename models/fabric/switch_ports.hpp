@@ -69,6 +69,12 @@ class SwitchPorts {
   /// After any change to the port's egress.
   void schedule(SwitchPort port, Time now);
 
+  /// These two also pause or resume the port that a lossless frame came in by.
+  [[nodiscard]] std::optional<Drop> take_room(SharedBuffer& buffer, Queued& queued,
+                                              Priority priority, std::optional<SwitchPort> from,
+                                              SwitchPort to);
+  void release(SharedBuffer& buffer, const Queued& queued, Priority priority, Time now);
+
   [[nodiscard]] Time earliest() const { return deadlines_.earliest(); }
   /// At one moment, arrivals go first, and then the lowest port.
   [[nodiscard]] Work earliest_work() const;
@@ -82,6 +88,7 @@ class SwitchPorts {
 
  private:
   [[nodiscard]] std::size_t service_slot(SwitchPort port) const { return count_ + port.value; }
+  void update_pause(const SharedBuffer& buffer, SwitchPort port, PrioritySet before, Time now);
   void report_loads(sim::Statistics& out, Time end) const;
 
   const Settings* settings_;

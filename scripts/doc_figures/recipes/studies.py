@@ -1,6 +1,6 @@
 """docs/evidence/studies.md."""
 
-from ..recipe import Group, Page, Values, cells, expect, expect_near, expect_within
+from ..recipe import Group, Page, Values, cells, expect, expect_near, expect_within, percent_above
 from ..runs import Runner
 from .congestion import default_headroom
 
@@ -138,3 +138,52 @@ def beside_short_reads(nim: Runner) -> Values:
 @PAGE.text("The share takes its goodput from {:.0f} to {:.0f} Gb/s")
 def neighbours_loss(nim: Runner) -> Values:
     return beside(nim, "tags", "flows.noisy.goodput_gbps", {"flow.noisy.priority": "3"})
+
+
+SINGLE_PATHS = ["DCQCN + PFC", "DCQCN + PFC + probes", "HPCC + PFC", "TIMELY + PFC",
+                "selective + DCQCN"]
+DESIGNS = [*SINGLE_PATHS, "selective + NSCC + spray", "selective + NSCC + REPS"]
+INCAST = "flows.incast.completion_time_ns.max"
+PERMUTATION = "workloads.permutation.job_time_ns"
+FAILED = "workloads.failed_allreduce.job_time_ns"
+SRAM, POWER = "nodes.*.area.sram_bytes", "nodes.*.power.total_w"
+UNITS = {INCAST: 1e3, PERMUTATION: 1e3, "workloads.alltoall.job_time_ns": 1e3, FAILED: 1e6,
+         "totals.switch_peak_queue_bytes": 1e6, "nodes.0.area.qp_context_bytes": 1, SRAM: 2**20,
+         POWER: 1}
+
+
+def by_design(nim: Runner, metric: str) -> list[float]:
+    return [nim.sweep("studies/transports").value(metric, {"label": each}) for each in DESIGNS]
+
+
+@PAGE.rows(f"{cells('{:.0f}', 3)} | {cells('{:.2f}', 2)} | {{:.0f}} | {{:.2f}} | {{:.1f}}",
+           {design: place for place, design in enumerate(DESIGNS)})
+def transport(nim: Runner, place: int) -> Values:
+    return [by_design(nim, metric)[place] / unit for metric, unit in UNITS.items()]
+
+
+@PAGE.claim("is bound by one wire, so all come within 20% of the quickest")
+def incast_is_alike(nim: Runner) -> None:
+    times = by_design(nim, INCAST)
+    expect_within("the slowest incast over the quickest", max(times) / min(times), high=1.2)
+
+
+@PAGE.claim("Spraying of either kind is at least a third quicker than any single path")
+def spraying_spreads(nim: Runner) -> None:
+    *single, spray, reps = by_design(nim, PERMUTATION)
+    expect_within("spraying's time over a path's", max(spray, reps) / min(single), high=2 / 3)
+
+
+@PAGE.claim("a single path waits for routing. Spraying of either kind mostly gets through")
+def ways_out_of_a_failure(nim: Runner) -> None:
+    plain, probes, hpcc, timely, selective, spray, reps = by_design(nim, FAILED)
+    expect_within("the time without probes, in ns", min(plain, timely), low=40e6)
+    for time in (probes, hpcc, selective):
+        expect_within("the time with probes, in ns", time, 6e6, 25e6)
+    expect_within("the time with spraying, in ns", max(spray, reps), high=5e6)
+
+
+@PAGE.text("over the first is {:.0f}% more SRAM and {:.1f}% more power")
+def price_of_reps(nim: Runner) -> Values:
+    return [percent_above(by_design(nim, metric)[-1], by_design(nim, metric)[0])
+            for metric in (SRAM, POWER)]

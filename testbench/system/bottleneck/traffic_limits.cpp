@@ -6,6 +6,7 @@
 
 #include "testbench/system/bottleneck/control_limits.hpp"
 #include "testbench/system/bottleneck/delays.hpp"
+#include "testbench/system/bottleneck/failure_limits.hpp"
 #include "testbench/system/bottleneck/path_limits.hpp"
 #include "testbench/system/bottleneck/recovery_limits.hpp"
 
@@ -193,10 +194,23 @@ class TrafficLimits {
         below_qps_);
   }
 
+  /// What is lost stays in a window until something gets through again.
+  bool blames_a_failure(Limit& window) const {
+    const Blame blame = blame_for_losses(survey_);
+    if (blame.words.empty() || 2 * survey_.span.share(blame.blackout) < window.waited) {
+      return false;
+    }
+    window.words += ", after " + blame.words;
+    window.keys = blame.keys;
+    return true;
+  }
+
   void add_delivery_windows() {
-    Limit window = longest(QpWait::window, Limit::Kind::pool, "", {});
+    Limit window = longest(QpWait::window, Limit::Kind::pool, "a QP's congestion window", {});
     if (window.in_full_use > 0) {
-      describe_congestion_control(window, QpWait::window, survey_, path_);
+      if (!blames_a_failure(window)) {
+        describe_congestion_control(window, QpWait::window, survey_, path_);
+      }
       window.waits_on = {below_qps_};
       graph_.add(std::move(window), below_software_);
     }

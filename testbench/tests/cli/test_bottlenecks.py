@@ -341,7 +341,7 @@ WAYS_AROUND = {
     "nim.ets.shares=0,0,0,55,45,0,0,0": "nim.ets.shares = [0,0,0,10,90,0,0,0]\n" + BESIDE_BULK,
     "flow.f.mtu=512B": flow(mtu=256, count=4),
     "flow.f.depth=2": flow("bulk", count=20) + flow(size=64, depth=1, count=50),
-    "link.loss=0.0015": "link.loss = 0.003\n" + flow(count=20),
+    "link.loss=0.0015": "link.loss = 0.003\nnim.reorder.learns = false\n" + flow(count=20),
     "workload.f.slice=64KiB": 'topology = {kind = "star", nodes = 8}\n'
     + table("workload", name="f", kind="allreduce"),
     "topology.routing=per-packet": 'topology = {kind = "leaf-spine", nodes = 8, leaves = 2, '

@@ -136,6 +136,13 @@ def test_a_failure_is_offered_other_transports_and_each_is_quicker_than_the_last
     assert times[0] > 67e6 > times[1] > 10e6 > 10 * times[2]
 
 
+def test_a_window_that_is_full_of_lost_packets_is_laid_to_the_failure(simulate):
+    scenario = VIRTUAL + TIERS + flow(to=2, size="1MiB", count=1)
+    scenario += failure(link=["node0", "leaf0"], at="3us", until="1ms")
+    found = simulate(scenario, "nim.cc.algorithm=hpcc")["flows"]["f"]["bottleneck"]
+    assert found["keys"][0] == "failure.x.until"
+
+
 @pytest.mark.parametrize("action", ["drop", "corrupt"])
 def test_a_fault_can_take_the_only_receipt(simulate, action):
     hit = fault(from_=1, frame="receipt", action=action)
