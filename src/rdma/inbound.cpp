@@ -37,6 +37,13 @@ BufferList Inbound::targets(const wire::TransportHeaders& request, Bytes payload
   return list;
 }
 
+void Inbound::claim_receive(const wire::DeliveryHeader& early) {
+  if (!receives_->is_shared()) {
+    const std::size_t place = static_cast<std::uint16_t>(early.receive - completed_);
+    receives_->claim(place + (holds_receive() ? 0 : 1));
+  }
+}
+
 BufferList Inbound::early_targets(const wire::TransportHeaders& request, Bytes payload) const {
   if (receives_->is_shared() || !request.delivery) {
     return {};

@@ -257,9 +257,8 @@ bool ReceivePipeline::hold(const sim::Ref<Packet>& packet, QueuePair& qp, Sequen
     return false;
   }
   ExtentList& scatter = core_.shared.effects.scatter;
-  const bool writes =
-      wire::info(packet->parsed.transport.opcode).operation == wire::Operation::write;
-  const Use use = writes ? Use::remote_write : Use::local_write;
+  const wire::Operation operation = wire::info(packet->parsed.transport.opcode).operation;
+  const Use use = operation == wire::Operation::write ? Use::remote_write : Use::local_write;
   const bool places =
       !targets.empty() && translate_all(core_.shared.mmu, targets, use, qp.domain, scatter);
   if (places) {
@@ -275,6 +274,11 @@ bool ReceivePipeline::hold(const sim::Ref<Packet>& packet, QueuePair& qp, Sequen
   }
   if (fate == GapTracker::Fate::held) {
     note_taken(*packet, qp, false, now);
+    if (const auto& header = packet->parsed.transport.delivery;
+        header && header->selective && operation == wire::Operation::send) {
+      qp.receives->responder.claim_receive(*header);
+      units_.effects.follow_up(qp, now + core_.setup.config.rx_latency);
+    }
   }
   if (!places) {
     unit.work(now, interval_of(*packet));

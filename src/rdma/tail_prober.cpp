@@ -1,41 +1,52 @@
 #include "nim/rdma/tail_prober.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace nim::rdma {
 
-// A READ behind others also waits for their data, which says nothing of the path.
 void TailProber::on_request_left(QueuePair& qp, Sequence end, Time time) const {
   Tail& tail = qp.delivery->tail;
   const SendWindow& window = qp.sends->requester.window();
-  if (core_.setup.delivery.tracks || tail.timed || end <= tail.timed_from || window.empty() ||
+  if (core_.setup.delivery.tracks || tail.timed || end <= tail.timed_from ||
       end <= window.acknowledged()) {
     return;
   }
-  if (!window.oldest().pulls() && window.pulls_in_flight() == 0) {
-    tail.timed = {end - 1, time};
-  } else if (window.oldest().pulls() && end == window.oldest().end) {
-    tail.timed = {window.acknowledged(), time};
-  }
+  const SendWork& work = window.work_of(end - 1);
+  const Sequence sequence = work.pulls() ? work.first : end - 1;
+  const Bytes ahead = window.pulls_in_flight() > 0 && sequence > window.acknowledged()
+                          ? qp.connection.mtu * (sequence - window.acknowledged())
+                          : 0_B;
+  tail.timed = {sequence, time,
+                sim::time_to_send(std::min(ahead, 1_MiB * 64), core_.setup.line_rate)};
 }
 
+// The wait stays doubled until a packet that was sent only once has been timed, or a path that has
+// slowed would be probed for ever. A NAK shows that the probes had a cause.
 void TailProber::follow_up(QueuePair& qp, Time now) const {
   const Effects& effects = core_.shared.effects;
-  Delivery& delivery = *qp.delivery;
-  Tail& tail = delivery.tail;
+  RoundTrip& round_trip = qp.delivery->round_trip;
+  Tail& tail = qp.delivery->tail;
   const SendWindow& window = qp.sends->requester.window();
   if (effects.restart_timer) {
-    // The probe may have been too soon, so the silence counts as a round trip. Else a path that has
-    // slowed would be probed for ever.
-    if (tail.silence.probes > 0 && !core_.setup.config.is_selective()) {
-      delivery.round_trip.add(excess(now, tail.first_probe_since));
-      tail.timed.reset();
+    const Time limit = longest_silence(qp);
+    tail.silence.since = Time::never();
+    if (core_.setup.delivery.tracks || round_trip.probe_wait(tail.silence.probes, limit) == limit) {
+      tail.silence.probes = 0;
     }
     if (tail.timed && window.acknowledged() > tail.timed->sequence) {
-      delivery.round_trip.add(excess(now, tail.timed->left));
+      // Time behind other READs says nothing of the path, but overlaps with some that does.
+      const Time taken = excess(now, tail.timed->left);
+      round_trip.add(
+          std::max(excess(taken, tail.timed->queued), std::min(taken, round_trip.smoothed())));
       tail.timed.reset();
+      tail.silence.probes = 0;
     }
-    tail.silence = {};
   }
   if (effects.discard_requests) {
+    if (!std::exchange(tail.is_asking_again, false) && !effects.timed_out) {
+      tail.silence.probes = 0;
+    }
     tail.probes.clear();
     tail.timed.reset();
     tail.timed_from = window.sent();
@@ -78,11 +89,12 @@ void TailProber::probe(QueuePair& qp, Time now) const {
   core_.log.debug(now, "QP {} has had no answer, and probes", qp.number.value);
   ++core_.shared.counters.roce_adp_retrans;
   core_.waits.add_timer(*qp.account, QpWait::probe, tail.silence.since, now);
-  if (tail.silence.probes++ == 0) {
-    tail.first_probe_since = tail.silence.since;
-  }
+  ++tail.silence.probes;
   tail.silence.since = Time::never();
+  tail.timed.reset();
+  tail.timed_from = window.sent();
   if (window.oldest().pulls()) {
+    tail.is_asking_again = true;
     requester.ask_again();
     return;
   }

@@ -33,10 +33,11 @@ struct Tail {
   struct Timed {
     Sequence sequence = 0;
     Time left;
+    Time queued;  ///< What the line needs for the data that earlier READs have asked for.
   };
 
   Silence silence;
-  Time first_probe_since;  ///< When the silence that drew the first probe began.
+  bool is_asking_again = false;  ///< A probe, and no NAK, has sent it back.
   std::optional<Timed> timed;
   Sequence timed_from = 0;  ///< What is before this may have been sent twice.
   boost::container::static_vector<Sequence, 2> probes;

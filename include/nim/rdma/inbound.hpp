@@ -32,6 +32,8 @@ class Inbound {
   /// The same for a packet of a later selective SEND, if its receive is on chip and has room.
   [[nodiscard]] BufferList early_targets(const wire::TransportHeaders& request,
                                          Bytes payload) const;
+  /// That packet has been held, so its receive and those before are spoken for.
+  void claim_receive(const wire::DeliveryHeader& early);
   /// Where the open message has yet to go, if it is a WRITE.
   [[nodiscard]] std::optional<Buffer> rest_of_write() const;
   /// The packet must follow, and have its receive.

@@ -1,6 +1,7 @@
 // The receives of one QP, or those that several share.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 
@@ -47,7 +48,7 @@ class ReceiveQueue {
 
   /// Keeps the next receive, and as many more as fit in `blocks`. Not while its ring `is_fetching`.
   void cut_read_ahead_to(std::uint32_t blocks) {
-    for (; on_chip_.size() > 1 + (blocks / blocks_each_); ring.forget(blocks_each_)) {
+    for (; on_chip_.size() > claimed_ + 1 + (blocks / blocks_each_); ring.forget(blocks_each_)) {
       on_chip_.remove(on_chip_.size() - 1);
     }
     ring.set_window(blocks_each_ + blocks);
@@ -60,7 +61,12 @@ class ReceiveQueue {
   [[nodiscard]] const Receive* on_chip(std::size_t place) const {
     return place < on_chip_.size() ? &on_chip_[place] : nullptr;
   }
+  /// SENDs that came early have this many. They are kept with those, so that more can be fetched.
+  void claim(std::size_t receives) {
+    claimed_ = std::max(claimed_, static_cast<std::uint32_t>(std::min(receives, on_chip_.size())));
+  }
   Receive take() {
+    claimed_ -= claimed_ > 0 ? 1U : 0U;
     if (limit_ > 0 && posted() <= limit_) {
       limit_ = 0;
       fell_below_limit_ = true;
@@ -77,7 +83,9 @@ class ReceiveQueue {
   [[nodiscard]] std::uint64_t posted() const {
     return on_chip_.size() + (ring.blocks_expected() / blocks_each_);
   }
-  [[nodiscard]] std::uint64_t unused_blocks() const { return on_chip_.size() * blocks_each_; }
+  [[nodiscard]] std::uint64_t unused_blocks() const {
+    return (on_chip_.size() - claimed_) * blocks_each_;
+  }
   [[nodiscard]] bool wants_fetch() const { return ring.wants_fetch(unused_blocks()); }
   [[nodiscard]] ProtectionDomain domain() const { return domain_; }
   [[nodiscard]] bool is_shared() const { return shared_; }
@@ -89,6 +97,7 @@ class ReceiveQueue {
   ProtectionDomain domain_;
   SrqNumber number_;
   std::uint32_t limit_ = 0;
+  std::uint32_t claimed_ = 0;
   std::uint8_t blocks_each_;
   bool shared_;
   bool fell_below_limit_ = false;

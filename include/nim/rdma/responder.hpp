@@ -39,6 +39,7 @@ class Responder {
     constexpr std::uint32_t furthest = 1U << 15U;
     return ahead(request.psn) < furthest ? inbound_.early_targets(request, payload) : BufferList{};
   }
+  void claim_receive(const wire::DeliveryHeader& early) { inbound_.claim_receive(early); }
 
   /// Enters the error state, where receives complete as flushed and requests go unanswered.
   void flush();

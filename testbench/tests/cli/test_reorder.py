@@ -77,7 +77,8 @@ def test_placed_reads_need_one_cell_for_each_packet(study):
 
 
 def test_bytes_that_are_placed_twice_count_once(study):
-    lossy = ["link.skew=0ns", "link.loss=0.005", "nim.reorder.mode=direct-placement"]
+    lossy = ["link.skew=0ns", "link.loss=0.005", "nim.reorder.mode=direct-placement",
+             "nim.reorder.learns=false"]
     whole = study(*lossy)
     assert reorder(whole)["gap_timeouts"] > 50
     late = study(*lossy, f"sim.warmup={int(whole['sim_time_ns'] / 2)}ns")

@@ -10,10 +10,10 @@ namespace nim::property {
 namespace {
 
 constexpr std::array common_counters{
-    "data_packets",       "retransmitted_packets", "packet_seq_err",    "implied_nak_seq_err",
-    "rnr_nak_retry_err",  "local_ack_timeout_err", "duplicate_request", "credit_probes",
-    "rx_atomic_requests", "rx_read_requests",      "lost_on_link",      "rx_crc_errors_phy",
-    "bad_icrc",           "duplicated_frames",     "lost_to_link_down", "unreliable_gap"};
+    "data_packets",          "retransmitted_packets", "packet_seq_err",    "rnr_nak_retry_err",
+    "local_ack_timeout_err", "duplicate_request",     "credit_probes",     "rx_atomic_requests",
+    "rx_read_requests",      "lost_on_link",          "rx_crc_errors_phy", "bad_icrc",
+    "duplicated_frames",     "lost_to_link_down",     "unreliable_gap"};
 
 }  // namespace
 

@@ -21,11 +21,12 @@ Hardware combined(std::string name, const std::vector<Hardware>& traits) {
 }  // namespace
 
 std::vector<Hardware> kinds_of_hardware() {
-  const Hardware go_back_n{.settings{"nim.reorder.mode=off"}};
-  const Hardware buffer{.counters{"held_packets", "gap_timeouts"}};
-  const Hardware direct{.settings{"nim.reorder.mode=direct-placement"},
-                        .counters{"held_packets", "gap_timeouts", "placed_packets"},
-                        .conditions{.direct_placement = true}};
+  const Hardware go_back_n{.settings{"nim.reorder.mode=off"}, .counters{"implied_nak_seq_err"}};
+  const Hardware buffer{.counters{"held_packets", "gap_timeouts", "implied_nak_seq_err"}};
+  const Hardware direct{
+      .settings{"nim.reorder.mode=direct-placement"},
+      .counters{"held_packets", "gap_timeouts", "placed_packets", "implied_nak_seq_err"},
+      .conditions{.direct_placement = true}};
   const Hardware tiny_reorder{.settings{"nim.reorder.size=5KiB", "nim.reorder.gap_timeout=1500ns"},
                               .counters{"overflows"}};
   const Hardware tiny_caches{.settings{"nim.rdma.qp_cache=2", "nim.rdma.region_cache=2",
