@@ -17,8 +17,7 @@ void TailProber::on_request_left(QueuePair& qp, Sequence end, Time time) const {
   const Bytes ahead = window.pulls_in_flight() > 0 && sequence > window.acknowledged()
                           ? qp.connection.mtu * (sequence - window.acknowledged())
                           : 0_B;
-  tail.timed = {sequence, time,
-                sim::time_to_send(std::min(ahead, 1_MiB * 64), core_.setup.line_rate)};
+  tail.timed = {sequence, time, sim::time_to_send(ahead, core_.setup.line_rate)};
 }
 
 // The wait stays doubled until a packet that was sent only once has been timed, or a path that has
