@@ -146,11 +146,18 @@ void DeliveryTracker::on_receipt(QueuePair& qp, const wire::TransportHeaders& he
   judge(qp, *stream.flight, time);
 }
 
+// After a long silence, all the entropies that REPS has kept may lead to the same failure.
+void DeliveryTracker::forget_paths(QueuePair& qp) const {
+  qp.delivery->entropies = {core_.setup.delivery.multipath, core_.setup.delivery.entropies};
+}
+
 void DeliveryTracker::report_loss(QueuePair& qp, sim::LossReport loss, Time now) {
   if (loss.bytes == 0_B) {
     return;
   }
-  if (loss.kind != sim::LossReport::Kind::trimmed) {
+  if (loss.kind == sim::LossReport::Kind::timeout) {
+    forget_paths(qp);
+  } else if (loss.kind == sim::LossReport::Kind::missing) {
     qp.delivery->entropies.on_loss(now);
   }
   if (core_.setup.cc.measures_path()) {
@@ -242,7 +249,9 @@ void DeliveryTracker::probe(QueuePair& qp, Role role, Time now) {
     report_loss(qp, {sim::LossReport::Kind::timeout, stream.flight->forget_all()}, now);
     return;
   }
-  ++stream.silence.probes;
+  if (stream.silence.probes++ > 0) {
+    forget_paths(qp);
+  }
   stream.silence.since = now;
   stream.may_pass_window = true;
   stream.flight->probe();

@@ -47,6 +47,7 @@ class DeliveryTracker {
   void choose_path(QueuePair& qp, Outgoing& packet, Cycles cycle);
   void judge(QueuePair& qp, Flight& flight, Time now);
   void probe(QueuePair& qp, Role role, Time now);
+  void forget_paths(QueuePair& qp) const;
   void report_loss(QueuePair& qp, sim::LossReport loss, Time now);
   void set_timer(QueuePair& qp, Cycles at);
 

@@ -125,7 +125,7 @@ def test_text_as_users_save_it(run, tmp_path, text):
     expected = result(text.encode())
     for data in (
         text.replace("\n", "\r\n").encode("utf-8-sig"),
-        text.replace("\n", "\r").replace(" ", "\u00a0").encode("utf-16"),
+        text.replace("\n", "\r").replace(" ", "\u00a0").encode(),
         text.swapcase().replace(" ", "\t").replace("\n", " \n\n").encode(),
         ("# Größe\n/* two\nlines */" + text.replace("\n", "// remark\n")).encode(),
         gzip.compress(text.strip().encode()),

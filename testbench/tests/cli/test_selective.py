@@ -139,6 +139,15 @@ def test_reps_leaves_a_failed_path_and_spraying_does_not(simulate):
     assert recycled["retransmitted_packets"] < sprayed["retransmitted_packets"] / 5
 
 
+@pytest.mark.parametrize("spine", range(4))
+def test_reps_leaves_the_one_path_that_a_quiet_qp_knows(simulate, spine):
+    scenario = flow(size=64, count=40, depth=1)
+    scenario += failure(link=["leaf0", f"spine{spine}"], at="50us")
+    settings = ["topology.kind=leaf-spine", "topology.spines=4", SELECTIVE, "nim.multipath=reps"]
+    # Routes take 10 ms to converge.
+    assert slowest_us(simulate(scenario, *settings)) < 1000
+
+
 def test_state_counts_in_the_context_the_cache_and_its_misses(simulate):
     scenario = "nim.rdma.qp_cache = 8\n" + flow(size=8, count=400, qps=200, threads=20)
     plain, selective = (simulate(scenario, *settings) for settings in ([], [SELECTIVE]))

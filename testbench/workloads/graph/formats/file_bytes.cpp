@@ -14,25 +14,6 @@
 #include "testbench/workloads/graph/formats/limits.hpp"
 
 namespace nim::workloads::graph::formats {
-namespace {
-
-/// Only names and comments go beyond ASCII, so such letters are spelled out.
-std::string from_utf16(std::string_view bytes) {
-  const std::size_t low = bytes.front() == '\xFF' ? 0 : 1;
-  std::string text;
-  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    const unsigned unit = static_cast<unsigned char>(bytes[at + low]) +
-                          (256U * static_cast<unsigned char>(bytes[at + 1 - low]));
-    if (unit < 0x80) {
-      text += static_cast<char>(unit);
-    } else {
-      text += unit == 0xA0 ? " " : fmt::format("\\u{:04X}", unit);
-    }
-  }
-  return text;
-}
-
-}  // namespace
 
 void refuse_file(const std::filesystem::path& file, std::string_view problem) {
   throw InputError(fmt::format("{}: {}", scenario::printable(file.string()), problem));
@@ -70,12 +51,10 @@ std::string bytes_of(const std::filesystem::path& file) {
 
 std::string plain_text_of(const std::filesystem::path& file) {
   std::string text = bytes_of(file);
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    text = from_utf16(text);
-  }
   if (text.find('\0') != std::string::npos) {
     refuse_file(file,
-                "this is no text in UTF-8; allowed: for a binary schedule of LogGOPSim, the GOAL "
+                "this is UTF-16 or no text at all; allowed: text in UTF-8, which for a binary "
+                "schedule of LogGOPSim is the GOAL "
                 "text that txt2bin made it from, and for Chakra, files named PREFIX.RANK.et");
   }
   const auto blank_out = [&text](std::string_view odd, std::string_view plain) {
