@@ -17,7 +17,8 @@ SLOW_HOST = 'node.0.host.memory.bandwidth = "20Gbps"\n' + INCAST
 WATCHED = 'switch.pfc.watchdog = "2us"\n' + SLOW_HOST
 SELECTIVE = 'nim.rdma.recovery = "selective"\n'
 TRIMMED = SELECTIVE + "switch.trimming = true\n" + INCAST
-FLOODED = 'node.0.link.rate = "25Gbps"\nnim.cc.algorithm = "none"\n' + TRIMMED
+FLOODED = 'node.0.link.rate = "25Gbps"\nnim.cc.algorithm = "none"\n' + SELECTIVE
+FLOODED += "switch.trimming = true\n" + STAR + flow(from_="1-3", to=0, size="128KiB", count=1)
 HPCC = 'nim.cc.algorithm = "hpcc"\n' + INCAST
 NSCC = 'nim.cc.algorithm = "nscc"\n' + INCAST
 
