@@ -63,6 +63,7 @@ bool DeliveryStream::on_sent(const Packet& packet, const wire::DeliveryHeader& h
     findings.add(
         findings.breach(packet, Rule::number_reused, "it is not marked as a selective resend")
             .of(on_wire(next_), on_wire(number)));
+    numbers_[number].first_sent_ns.reset();
     return true;
   }
   judge_first(packet, header, heard, findings);
@@ -166,21 +167,36 @@ void DeliveryStream::await_from(Count floor) {
   }
 }
 
+void DeliveryStream::judge_at_tap(const Packet& packet, const wire::DeliveryHeader& header,
+                                  const Numbered& record, Findings& findings) {
+  const Count number = count_of(header.number);
+  if (record.first_sent_ns.value_or(header.sent_ns) != header.sent_ns) {
+    findings.add(packet, Rule::number_reused, "another first copy of number {} left at {} ns",
+                 on_wire(number), record.first_sent_ns.value_or(0));
+  }
+  // Under go-back-N a receipt claims only the highest number.
+  if (!claim_ || record.has_arrived || number > claim_->last ||
+      number < (header.selective ? claim_->first : claim_->last)) {
+    return;
+  }
+  constexpr std::uint64_t clock_skew_ps = 2'000'000;
+  if (packet.time_ps > claim_->breach.violation.time_ps + clock_skew_ps) {
+    findings.add(std::move(claim_->breach));
+    claim_.reset();
+  }
+}
+
 bool DeliveryStream::on_delivered(const Packet& packet, const wire::DeliveryHeader& header,
                                   Findings& findings) {
   const Count number = count_of(header.number);
   if (!has_begun_ || number < oldest_) {
     return true;
   }
-  constexpr std::uint64_t clock_skew_ps = 2'000'000;
-  if (claim_ && claim_->number == number && !header.resent && !packet.is_inferred) {
-    if (packet.time_ps > claim_->breach.violation.time_ps + clock_skew_ps) {
-      findings.add(std::move(claim_->breach));
-    }
-    claim_.reset();
-  }
   Numbered& record = numbers_[number];
   const bool is_trimmed = packet.kind == wire::FrameKind::trimmed;
+  if (findings.at_tap() && !is_trimmed && !header.resent && !packet.is_inferred) {
+    judge_at_tap(packet, header, record, findings);
+  }
   const Arrival arrival{header.sent_ns, packet.source_port, header.resent, is_trimmed};
   if (std::ranges::count(record.arrivals, arrival) == 0) {
     record.arrivals.push_back(arrival);
@@ -237,11 +253,11 @@ void DeliveryStream::judge_claims(const Packet& packet, const wire::Receipt& rec
       missing = number;
     }
   };
+  for_each_bit(receipt, cumulative, claim);
   if (cumulative > awaited_) {
     claim(awaited_);
     claim(cumulative - 1);
   }
-  for_each_bit(receipt, cumulative, claim);
   if (!missing) {
     return;
   }
@@ -251,8 +267,8 @@ void DeliveryStream::judge_claims(const Packet& packet, const wire::Receipt& rec
     findings.add(std::move(breach));
     return;
   }
-  if (!claim_ || claim_->number < floor_) {
-    claim_ = Claim{*missing, std::move(breach)};
+  if (!claim_ || claim_->last < floor_) {
+    claim_ = Claim{*missing < cumulative ? awaited_ : *missing, *missing, std::move(breach)};
   }
   await_from(std::min(cumulative, next_));
 }

@@ -57,7 +57,8 @@ class DeliveryStream {
   };
   /// A claim that a frame which the tap missed would explain, until that frame comes.
   struct Claim {
-    Count number = 0;
+    Count first = 0;
+    Count last = 0;
     Breach breach;
   };
 
@@ -68,6 +69,9 @@ class DeliveryStream {
   void judge_behind(const Packet& packet, const wire::DeliveryHeader& header,
                     std::optional<Psn> heard, Findings& findings);
   void judge_resend(const Packet& packet, const wire::DeliveryHeader& header, Findings& findings);
+  /// A first copy that passes a tap: it may belie another, or an earlier receipt.
+  void judge_at_tap(const Packet& packet, const wire::DeliveryHeader& header,
+                    const Numbered& record, Findings& findings);
   void judge_echo(const Packet& packet, const wire::Receipt& receipt, Findings& findings);
   void judge_claims(const Packet& packet, const wire::Receipt& receipt, Findings& findings);
   /// Nothing before `floor` is awaited any longer.

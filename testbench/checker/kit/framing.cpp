@@ -65,8 +65,8 @@ wire::Route reversed(wire::Route route) {
 
 Octets build_frame(const wire::Route& route, const wire::TransportHeaders& headers,
                    OctetView payload) {
-  Octets frame(wire::roce_frame_length(route, headers.opcode, payload.size()));
-  const std::size_t start = wire::roce_header_length(route, headers.opcode);
+  Octets frame(wire::roce_frame_length(route, headers, payload.size()));
+  const std::size_t start = wire::roce_header_length(route, headers);
   wire::write_roce_headers(frame, route, headers, payload.size());
   std::ranges::copy(payload, std::span(frame).subspan(start).begin());
   wire::seal_roce_frame(frame, start + payload.size());

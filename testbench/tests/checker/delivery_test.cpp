@@ -197,6 +197,14 @@ TEST(Delivery, ATapDoubtsAReceiptOnlyIfThePacketComesLater) {
   EXPECT_EQ(link.deliver({piece(1)}).verdict(), "receipt_overstated");
 }
 
+TEST(Delivery, ATapSeesANumberReusedInWhatArrivesLate) {
+  Link link = with_gap();
+  link.options.vantage = Vantage::tap;
+  EXPECT_EQ(link.deliver({piece(2)}).verdict(), legal);
+  link.deliver({with_field(piece(2), &DeliveryHeader::sent_ns, 1)});
+  EXPECT_EQ(link.verdict(), "number_reused");
+}
+
 TEST(Delivery, UnderGoBackNAReceiptGivesTheHighestNumberAndRcRepairs) {
   Link link;
   link.pairing.a.ack_timeout_ps = 1000 * us;

@@ -584,6 +584,18 @@ TEST(Scoreboard, ASendNeedsAReceiveThatWasPosted) {
   }
 }
 
+TEST(Scoreboard, TakesNoDeliveryHeaders) {
+  Bench bench;
+  bench.alter_bytes = [&bench](Octets& frame) {
+    Headers headers = request(Opcode::rc_send_only, 0);
+    headers.delivery.emplace();
+    frame = build_frame(bench.framing.route, headers, {});
+  };
+  EXPECT_TRUE(bench.send(request(Opcode::rc_send_only, 0)).empty());
+  EXPECT_EQ(bench.verdict(), "frame_defect");
+  EXPECT_NE(bench.board.findings().at(0).detail.find("delivery headers"), std::string::npos);
+}
+
 TEST(Scoreboard, ReservedBitsAreZeroButForThoseThatDevicesUse) {
   for (const auto& [at, bits] : {std::pair(4U, 0xC0U), {8U, 0x40U}, {4U, 0x20U}, {8U, 0x01U}}) {
     Bench bench;

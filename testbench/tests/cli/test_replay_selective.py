@@ -95,6 +95,13 @@ def test_a_ladder_names_numbers_and_receipts(record, judge):
     assert answer.endswith("with receipt for #0, all before #1")
 
 
+def test_a_trace_names_receipts_and_trimmed_frames(simulate, tmp_path):
+    simulate(SELECTIVE + TRIMMING + INCAST, flags=["--perfetto", "trace.json"])
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    frames = {each["name"]: each["args"] for each in events if each.get("cat") == "frame"}
+    assert "number" in frames["trimmed"] and "cumulative" in frames["receipt"]
+
+
 def side_file(write, folder, request, address, size):
     """It gives zeros as the first contents of what `request` writes to."""
     (folder / "memory.bin").write_bytes(bytes(size))
