@@ -237,9 +237,9 @@ Limit repeats_of(const Survey& survey, const PathLimits& path, const Losses& los
                 .keys = losses.keys,
                 .in_full_use = fraction_of(sent.repeated, sent.all)};
   // Behind the loss, a resend only takes the place of the packet that went missing.
-  if (is_selective && !survey.bench.directions()[busiest].from && arrived > 0_B) {
-    repeats.in_full_use =
-        fraction_of(excess(arrived, excess(sent.with_payload, sent.repeated)), arrived);
+  if (is_selective && survey.bench.directions()[busiest].from_switch && arrived > 0_B) {
+    const Bytes twice = excess(arrived, excess(sent.with_payload, sent.repeated));
+    repeats.in_full_use = std::min(repeats.in_full_use, fraction_of(twice, arrived));
   }
   std::ranges::move(keys_for_other_transports(survey, losses, false),
                     std::back_inserter(repeats.keys));

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from scenario_text import failure, fault, flow, poisson, table, trace
+from scenario_text import TESTER, failure, fault, flow, frames, poisson, table, trace
 
 SELECTIVE = 'nim.rdma.recovery = "selective"\n'
 VIRTUAL = 'sim.payload = "virtual"\n'
@@ -141,6 +141,11 @@ def test_a_window_that_is_full_of_lost_packets_is_laid_to_the_failure(simulate):
     scenario += failure(link=["node0", "leaf0"], at="3us", until="1ms")
     found = simulate(scenario, "nim.cc.algorithm=hpcc")["flows"]["f"]["bottleneck"]
     assert found["keys"][0] == "failure.x.until"
+
+
+def test_a_testers_frames_are_not_taken_for_resends(simulate):
+    found = simulate(SELECTIVE + TESTER + frames(count=100, to="host"))["workloads"]["f"]
+    assert not any("resending" in charge["cause"] for charge in found["bottleneck"]["time"])
 
 
 @pytest.mark.parametrize("action", ["drop", "corrupt"])
