@@ -134,6 +134,14 @@ bool ReplyRules::excuse_repeat(const Packet& packet, const Place& place, const M
   const bool may_have_timed_out =
       place.is_all_answered &&
       (place.at > message.first || packet.time_ps >= last_reply_ps_ + timeout_ps / 2);
+  // A plain answer to such a copy is itself a copy, but this one has a new number.
+  if (flow.findings.may_miss() && packet.headers.delivery && !packet.headers.is_selective() &&
+      !went_back && packet.opcode->first && place.at == message.first) {
+    flow.findings.infer(packet.frame, Inference::Kind::repeated_by_link,
+                        "it answers a copy of frame {} that was made beyond the tap",
+                        message.frame);
+    return true;
+  }
   if (!flow.findings.may_miss() || (!went_back && !may_have_timed_out)) {
     return false;
   }

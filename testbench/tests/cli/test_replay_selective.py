@@ -68,6 +68,15 @@ def test_right_traffic_passes_and_is_counted(record, judge, tmp_path, scenario, 
         assert captured.fields(tmp_path / "own.pcap", "_ws.malformed", "frame.number") == []
 
 
+def test_a_read_that_the_link_repeats_beyond_the_tap_is_answered_twice(record, judge):
+    copy = fault(action="duplicate", opcode="READ_REQUEST", delay="4us")
+    reads = flow(op="read", size=3000, mtu=1024, count=1) + flow("busy", size=300_000, count=1)
+    records = record('nim.multipath = "reps"\n' + reads + copy)
+    assert judge(records)["inferred"]["repeated_by_link"] == 1
+    found = judge(records, "--strict", exit_code=1)["mismatches"][0]
+    assert found["rule"] == "repeat_without_duplicate"
+
+
 def test_a_planted_fault_is_named(record, judge):
     records = record(ONE_LOST)
     judge(records, "--strict")
