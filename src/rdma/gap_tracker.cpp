@@ -142,6 +142,9 @@ GapTracker::Fate GapTracker::hold(const sim::Ref<Packet>& packet, QueuePair& qp,
   Gaps& gaps = gaps_of(qp, stream);
   const wire::TransportHeaders& transport = packet->parsed.transport;
   const ReorderPlace place = place_of(transport, sequence);
+  if (transport.opcode != wire::Opcode::rc_ack) {
+    gaps.patience.on_next(gaps.held.contains(place), core_.setup.reorder.gap_timeout);
+  }
   if (gaps.held.contains(place)) {
     order(Kind::duplicate, stream);
     return Fate::held;
@@ -179,6 +182,7 @@ void GapTracker::learn_from(const Packet& packet, const QueuePair& qp, Gaps& gap
   const wire::TransportHeaders& transport = packet.parsed.transport;
   const Sequence frontier = frontier_of(qp, stream);
   const Time time = core_.clock().edge(now);
+  const bool has_moved = std::exchange(gaps.reached, frontier) != frontier;
   if (const auto sequence = sequence_if_early(transport, stream, qp)) {
     const Connection& own = qp.connection;
     const Psn first = stream.half == Destination::responder ? own.receive_psn : own.send_psn;
@@ -188,9 +192,11 @@ void GapTracker::learn_from(const Packet& packet, const QueuePair& qp, Gaps& gap
                               core_.setup.reorder.gap_timeout);
     return;
   }
-  if (transport.opcode != wire::Opcode::rc_ack) {
-    gaps.patience.on_arrival(transport.psn, frontier, time);
+  if (transport.opcode == wire::Opcode::rc_ack || packet.reorder.epoch) {
+    return;
   }
+  gaps.patience.on_next(!has_moved, core_.setup.reorder.gap_timeout);
+  gaps.patience.on_arrival(transport.psn, frontier, time);
   if (!gaps.held.empty() && frontier != gaps.frontier) {
     gaps.patience.on_filled(gaps.frontier, time - core_.clock().edge(gaps.progressed));
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "nim/rdma/loss_recovery.hpp"
 #include "nim/sim/units.hpp"
@@ -26,19 +27,29 @@ class GapPatience {
       on_resend_due(frontier, early);
     }
   }
+  /// A packet from the wire has closed the gap.
   void on_filled(Sequence gap, Time waited) {
     if (gap >= resent_until_) {
+      before_fill_ = {wait_, longest_};
       longest_ = std::max(longest_, waited);
       wait_ = std::max(wait_, longest_ * 2);
+    }
+  }
+  /// Of each packet from the wire that is no ACK, before all else. A sender that probes or times
+  /// out fills a gap unasked, but then goes on with a packet that has come before.
+  void on_next(bool is_duplicate, Time most) {
+    if (const std::optional<Learnt> before = std::exchange(before_fill_, std::nullopt);
+        before && is_duplicate) {
+      wait_ = before->wait;
+      longest_ = before->longest;
+      shorten(most);
     }
   }
 
   /// An early packet has gone to its QP, so the gap that opened then costs a resend.
   void on_given_up(Sequence frontier, Psn missing, Sequence early, Time opened, Time most) {
     if (asked_for_ != frontier) {
-      wait_ = std::max(wait(most) / 4, longest_ * 2);
-      wait_ = wait_ < least ? Time{} : wait_;
-      longest_ -= longest_ / 8;
+      shorten(most);
       if (!watched_) {
         watched_ = {missing, early, opened};
       }
@@ -66,6 +77,11 @@ class GapPatience {
   /// Less than two full packets take at 400G.
   static constexpr Time least = 100_ns;
 
+  struct Learnt {
+    Time wait;
+    Time longest;
+  };
+
   struct Watched {
     Psn psn;
     Sequence dropped = 0;  ///< Once this has come again, so has the resend of `psn`.
@@ -73,8 +89,15 @@ class GapPatience {
     std::optional<Time> came;
   };
 
+  void shorten(Time most) {
+    wait_ = std::max(wait(most) / 4, longest_ * 2);
+    wait_ = wait_ < least ? Time{} : wait_;
+    longest_ -= longest_ / 8;
+  }
+
   Time wait_ = Time::never();
   Time longest_;  ///< That a gap took to fill by itself.
+  std::optional<Learnt> before_fill_;
   std::optional<Sequence> asked_for_;
   Sequence resent_until_ = 0;
   std::optional<Watched> watched_;

@@ -95,6 +95,7 @@ struct Gaps {
   Cycles progressed;
   std::uint32_t on_their_way = 0;  ///< Released, and not yet taken by the pipeline.
   GapPatience patience;
+  Sequence reached = 0;  ///< How far the QP had got with its latest packet.
 };
 
 /// Its sides point into it, so it stays where it is made.

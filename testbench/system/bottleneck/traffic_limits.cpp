@@ -222,6 +222,12 @@ class TrafficLimits {
         return survey_.bench.scenario().nodes[each].nim.rdma.bitmap;
       });
       bitmap.keys = survey_.keys.keys({"nim.rdma.bitmap", "qps"}, node);
+      // After a loss it is full only now and then, and the QP sends in between.
+      Time sending;
+      for (const std::size_t link : path_.way()) {
+        sending = std::max(sending, survey_.link(link).busy);
+      }
+      bitmap.in_full_use = std::min(1.0, bitmap.waited + survey_.span.share(sending));
       bitmap.waits_on = {below_qps_};
       graph_.add(std::move(bitmap), below_software_);
     }

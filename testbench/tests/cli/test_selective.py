@@ -85,6 +85,11 @@ def test_the_bitmap_bounds_what_is_under_way(simulate):
     assert goodput(simulate(flow(count=20), *settings)) == pytest.approx(expected, rel=0.02)
 
 
+def test_a_bitmap_that_only_losses_fill_is_the_bottleneck(simulate):
+    report = simulate(flow(count=100), SELECTIVE, VIRTUAL, "link.loss=0.01", "link.delay=10us")
+    assert report["flows"]["f"]["bottleneck"]["keys"][0].endswith("nim.rdma.bitmap")
+
+
 @pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize("recovery", [PROBES, SELECTIVE])
 @pytest.mark.parametrize("lost_from", [0, 1])
@@ -104,11 +109,15 @@ def test_probes_give_a_dead_peer_no_less_time(simulate, recovery):
     assert report["totals"]["retransmitted_packets"] < 60
 
 
-def test_the_default_buffer_is_no_worse_than_none_under_loss(simulate):
+@pytest.mark.parametrize("keys, recovery", [
+    ({"count": 60}, []),
+    ({"size": 16384, "count": 1000, "depth": 4}, [PROBES]),
+], ids=["timeouts", "probes"])
+def test_the_default_buffer_is_no_worse_than_none_under_loss(simulate, keys, recovery):
     def median(*more):
-        settings = [VIRTUAL, "link.loss=0.01", "sim.protocol_check=false", *more]
+        settings = [VIRTUAL, "link.loss=0.01", "sim.protocol_check=false", *recovery, *more]
         return statistics.median(
-            goodput(simulate(flow(count=60, timeout=5), *settings, f"sim.seed={seed}"))
+            goodput(simulate(flow(timeout=5, **keys), *settings, f"sim.seed={seed}"))
             for seed in range(1, 11))
 
     assert median() >= 0.97 * median("nim.reorder.mode=off")
