@@ -37,12 +37,13 @@ Time idle_round_trip(const Config& config, const Surroundings& surroundings) {
   const Cycles each_way = config.egress.latency + config.ingress.latency + config.buffer.latency;
   // The buffer waits for a packet's last beat.
   const Cycles stages =
-      (each_way * 2) + datapath.beats(full_packet_on_wire) + config.rdma.rx_latency;
+      (each_way * 2) + datapath.beats(sim::full_packet_on_wire) + config.rdma.rx_latency;
   // A MAC that is faster than the bus starts late, so as not to run dry.
-  const Time sending = std::max(sim::time_to_send(full_packet_on_wire, surroundings.line_rate),
-                                datapath.clock.edge(datapath.beats(full_packet_on_wire)));
+  const Time sending = std::max(sim::time_to_send(sim::full_packet_on_wire, surroundings.line_rate),
+                                datapath.clock.edge(datapath.beats(sim::full_packet_on_wire)));
   return surroundings.link_round_trip + surroundings.fabric_round_trip + sending +
-         sim::time_to_send(receipt_on_wire, surroundings.line_rate) + datapath.clock.edge(stages);
+         sim::time_to_send(sim::receipt_on_wire, surroundings.line_rate) +
+         datapath.clock.edge(stages);
 }
 
 /// From the engine beginning a full packet until the egress picks it.

@@ -26,10 +26,6 @@ struct Surroundings {
   bool peers_track_delivery = false;
 };
 
-/// What the estimates of a round trip take for a packet of 4 KiB and its receipt, with preambles.
-inline constexpr Bytes full_packet_on_wire = 4194_B;
-inline constexpr Bytes receipt_on_wire = 106_B;
-
 /// With `nim.cc.base_rtt` and `nim.cc.fetch_delay` worked out where they are `auto`. These are
 /// settings, as an operator would estimate them; no packet's time comes from them.
 [[nodiscard]] sim::PathFacts path_facts(const Config& config, const Surroundings& surroundings);

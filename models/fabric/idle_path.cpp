@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "nim/surroundings.hpp"
+#include "nim/sim/path_signals.hpp"
 
 namespace nim::fabric {
 namespace {
@@ -67,7 +67,7 @@ Time longest_by_search(const Plan& plan, const std::vector<std::vector<Time>>& h
 Time round_trip_of_hop(const port::LinkConfig& link, const SwitchConfig& config) {
   const Bytes awaited = config.forwarding == Forwarding::cut_through
                             ? SwitchConfig::cut_through_header * 2
-                            : full_packet_on_wire + receipt_on_wire;
+                            : sim::full_packet_on_wire + sim::receipt_on_wire;
   return link.round_trip() + sim::time_to_send(awaited, link.rate) + (config.latency * 2);
 }
 

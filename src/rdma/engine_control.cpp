@@ -124,6 +124,12 @@ Qpn EngineControl::create_qp(const QpSetup& setup) {
 
 void EngineControl::modify_qp(Qpn qp, QpState state, const Connection& connection) {
   QueuePair& pair = units_->table.at(qp);
+  if (state == QpState::rtr && pair.type == QpType::rc && units_->core.setup.delivery.tracks &&
+      connection.route.dscp == wire::trimmed_dscp) {
+    throw std::invalid_argument(
+        fmt::format("DSCP {} marks trimmed packets, so a QP with delivery headers cannot have it",
+                    wire::trimmed_dscp));
+  }
   take_attributes(pair, state, connection);
   units_->core.log.info(context_.now(), "QP {} goes to {}", qp.value, name_of(state));
   if (state == QpState::rtr) {

@@ -38,8 +38,9 @@ struct Config {
     p.add("fifo_xoff", fifo_xoff, {1_KiB, 64_MiB}, Origin::assumed,
           "Backlog in a port's receive FIFO that pauses all its lossless priorities");
     p.add("fifo_xon", fifo_xon, {0_B, 64_MiB}, Origin::assumed, "Backlog at which they resume");
-    p.add_optional("fifo_size", fifo_size, {1_KiB, 1_GiB}, "auto", Origin::assumed,
-                   "Size of that FIFO; auto is fifo_xoff plus what arrives while a pause acts");
+    p.add_optional(
+        "fifo_size", fifo_size, {1_KiB, 1_GiB}, "auto", Origin::assumed,
+        "Size of that FIFO; auto is fifo_xoff, a frame, and what comes while a pause acts");
     sim::declare_gates(p, gates);
   }
 

@@ -9,6 +9,10 @@
 
 namespace nim::sim {
 
+/// What the estimates of a round trip take for a packet of 4 KiB and its receipt, with preambles.
+inline constexpr Bytes full_packet_on_wire = 4194_B;
+inline constexpr Bytes receipt_on_wire = 106_B;
+
 struct PathFacts {
   Rate line_rate = 400_Gbps;
   Bytes packet;      ///< A full one of this QP.
