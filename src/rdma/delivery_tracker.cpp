@@ -211,11 +211,10 @@ void DeliveryTracker::follow_up(QueuePair& qp, Cycles at) {
   set_timer(qp, at);
 }
 
-Time DeliveryTracker::probe_time(const QueuePair& qp, Role role) {
+Time DeliveryTracker::probe_time(const QueuePair& qp, Role role) const {
   const SentStream& stream = qp.delivery->stream(role);
   return stream.flight && stream.flight->awaits_receipt()
-             ? stream.silence.since +
-                   qp.delivery->round_trip.probe_wait(stream.silence.probes, longest_silence(qp))
+             ? stream.silence.since + probe_wait(qp, stream.silence, core_.setup.delivery)
              : Time::never();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "nim/rdma/arrivals.hpp"
 
@@ -19,7 +20,8 @@ bool Flight::awaits_receipt() const {
 
 std::int64_t Flight::place_of(wire::DeliveryNumber number) const {
   const std::int64_t ahead = number.distance_from(first_ + base_);
-  return ahead < wire::DeliveryNumber::window ? ahead : ahead - wire::DeliveryNumber::modulus;
+  return std::cmp_less(ahead, wire::DeliveryNumber::window) ? ahead
+                                                            : ahead - wire::DeliveryNumber::modulus;
 }
 
 Flight::Sent* Flight::find(std::int64_t place) {
@@ -81,7 +83,8 @@ Flight::Sent& Flight::oldest_lost() {
 }
 
 Segment Flight::next_resend() {
-  Segment segment = *oldest_lost().segment;
+  const Segment& kept = *oldest_lost().segment;
+  Segment segment = kept;
   if (std::optional<wire::DeliveryHeader>& header = segment.transport.delivery) {
     header->resent = true;
     header->behind = static_cast<std::uint16_t>(lost_from_ - base_);
@@ -115,7 +118,7 @@ void Flight::on_left(const wire::DeliveryHeader& header, Time time) {
 
 Flight::News Flight::on_receipt(const wire::Receipt& receipt, Time sent, Time now) {
   const std::int64_t cumulative = place_of(receipt.cumulative);
-  if (cumulative > static_cast<std::int64_t>(packets_.size())) {
+  if (std::cmp_greater(cumulative, packets_.size())) {
     return {};
   }
   News news;
@@ -202,7 +205,7 @@ Bytes Flight::judge_first_transmissions(Time now, Time window) {
     if (!is_due(*mark_, now, window)) {
       return lost;
     }
-    for (; judged_ < end(*mark_); ++judged_) {
+    for (const std::uint64_t until = end(*mark_); judged_ < until; ++judged_) {
       lost += packets_[judged_ - base_].state == State::out ? lose(judged_ - base_) : 0_B;
     }
   }

@@ -55,7 +55,7 @@ BufferList Inbound::early_targets(const wire::TransportHeaders& request, Bytes p
   if (receive == nullptr) {
     return {};
   }
-  BufferList parts = part_of(receive->buffers, Bytes{request.delivery->offset}, payload);
+  const BufferList parts = part_of(receive->buffers, Bytes{request.delivery->offset}, payload);
   return total_size(parts) == payload && payload <= qp_->connection.mtu ? parts : BufferList{};
 }
 

@@ -28,9 +28,9 @@ void TailProber::follow_up(QueuePair& qp, Time now) const {
   Tail& tail = qp.delivery->tail;
   const SendWindow& window = qp.sends->requester.window();
   if (effects.restart_timer) {
-    const Time limit = longest_silence(qp);
     tail.silence.since = Time::never();
-    if (core_.setup.delivery.tracks || round_trip.probe_wait(tail.silence.probes, limit) == limit) {
+    if (core_.setup.delivery.tracks ||
+        probe_wait(qp, tail.silence, core_.setup.delivery) == longest_silence(qp)) {
       tail.silence.probes = 0;
     }
     if (tail.timed && window.acknowledged() > tail.timed->sequence) {
@@ -77,7 +77,7 @@ Time TailProber::review(QueuePair& qp, Time now) const {
     return Time::never();
   }
   silence.since = std::min(silence.since, now);
-  const Time wait = qp.delivery->round_trip.probe_wait(silence.probes, longest_silence(qp));
+  const Time wait = probe_wait(qp, silence, core_.setup.delivery);
   return wait < longest_silence(qp) ? silence.since + wait : Time::never();
 }
 

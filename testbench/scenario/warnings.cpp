@@ -168,6 +168,19 @@ void warn_of_blind_controls(const Scenario& scenario, Warnings& warnings) {
   }
 }
 
+void warn_of_idle_multipath(const Scenario& scenario, Warnings& warnings) {
+  if (!scenario.any_module(
+          [](const Config& nim) { return nim.multipath != rdma::Multipath::off; })) {
+    return;
+  }
+  if (!scenario.topology.has_switches() || scenario.topology.kind == TopologyKind::star) {
+    warnings.emplace_back("nim.multipath has no effect: this topology has one path between nodes");
+  } else if (scenario.topology.routing.mode != fabric::Routing::ecmp) {
+    warnings.emplace_back(
+        R"(nim.multipath chooses paths only under topology.routing = "ecmp"; here the switches do)");
+  }
+}
+
 /// Settings that are each allowed, but that together take PFC or congestion control away.
 void warn_of_disagreements(const Scenario& scenario, Warnings& warnings) {
   if (const Warning warning = slow_reaction(scenario)) {
@@ -322,6 +335,7 @@ std::vector<std::string> warnings_about(const Scenario& scenario, const Document
   }
   warn_of_disagreements(scenario, warnings);
   warn_of_blind_controls(scenario, warnings);
+  warn_of_idle_multipath(scenario, warnings);
   return warnings;
 }
 

@@ -43,7 +43,7 @@ class DeliveryTracker {
 
  private:
   [[nodiscard]] Time least_reorder_window(const Delivery& delivery) const;
-  [[nodiscard]] static Time probe_time(const QueuePair& qp, Role role);
+  [[nodiscard]] Time probe_time(const QueuePair& qp, Role role) const;
   void choose_path(QueuePair& qp, Outgoing& packet, Cycles cycle);
   void judge(QueuePair& qp, Flight& flight, Time now);
   void probe(QueuePair& qp, Role role, Time now);

@@ -13,6 +13,15 @@ namespace nim::rdma {
   return qp.connection.timeout == 0 ? Connection{}.ack_timeout() : qp.connection.ack_timeout();
 }
 
+/// How long this silence may last. With multipath a probe may just have picked a failed path, so
+/// several go out before the wait doubles; else half the paths failing would leave it no bound.
+[[nodiscard]] inline Time probe_wait(const QueuePair& qp, const Silence& silence,
+                                     const DeliverySetup& setup) {
+  const unsigned at_each_wait = setup.multipath == Multipath::off ? 1 : 4;
+  return qp.delivery->round_trip.probe_wait(
+      static_cast<std::uint8_t>(silence.probes / at_each_wait), longest_silence(qp));
+}
+
 /// It takes only QPs that have a `Delivery`.
 class TailProber {
  public:

@@ -174,7 +174,7 @@ def spraying_spreads(nim: Runner) -> None:
     expect_within("spraying's time over a path's", max(spray, reps) / min(single), high=2 / 3)
 
 
-@PAGE.claim("a single path waits for routing. Spraying of either kind mostly gets through")
+@PAGE.claim("With them a single path waits for routing. So does HPCC here")
 def ways_out_of_a_failure(nim: Runner) -> None:
     plain, probes, hpcc, timely, selective, spray, reps = by_design(nim, FAILED)
     expect_within("the time without probes, in ns", min(plain, timely), low=40e6)

@@ -205,11 +205,12 @@ std::vector<Key> PathLimits::keys_to_spread(std::size_t link) const {
       std::ranges::count_if(plan.switches[low.value].ports, is_twin, &fabric::PortPlan::peer));
   std::vector<Key> keys = keys_to_widen(topology, survey_.keys);
   const bool is_uneven = survey_.link(link).busy * twins * 3 > of_twins * 4;
-  if (is_uneven && topology.routing.mode != fabric::Routing::per_packet) {
+  const rdma::Multipath multipath = survey_.bench.scenario().nodes.front().nim.multipath;
+  // Switches that choose the path would undo what the senders do.
+  if (is_uneven && topology.routing.mode != fabric::Routing::per_packet &&
+      multipath == rdma::Multipath::off) {
     const std::string transport = survey_.keys.own_value("transport");
-    const rdma::Multipath multipath = survey_.bench.scenario().nodes.front().nim.multipath;
-    const bool is_rc = transport.empty() || transport == "rc" || transport == "rdma";
-    if (is_rc && multipath == rdma::Multipath::off) {
+    if (transport.empty() || transport == "rc" || transport == "rdma") {
       keys.insert(keys.begin(), survey_.keys.set_to("nim.multipath", "spray"));
     }
     keys.insert(keys.begin(), survey_.keys.keys({"topology.routing"})[0]);

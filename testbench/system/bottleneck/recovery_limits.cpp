@@ -112,6 +112,12 @@ std::optional<Losses> losses_of(const Survey& survey, const PathLimits& path) {
   if (!others) {
     others = losses_but_to_failures(survey, path);
   }
+  // Selective repeat drops what it cannot hold, so one loss can then cost many.
+  if (const auto node = node_that_counts(survey, NodeReading::Count::reorder_overflows);
+      node && others && survey.bench.scenario().is_selective()) {
+    others->words += ", and overflows of the reorder buffer behind them";
+    others->keys.insert(others->keys.begin(), survey.keys.keys({"nim.reorder.size"}, node)[0]);
+  }
   Blame blame = blame_for_losses(survey);
   if (blame.words.empty()) {
     return others;

@@ -157,6 +157,29 @@ def test_reps_leaves_the_one_path_that_a_quiet_qp_knows(simulate, spine):
     assert slowest_us(simulate(scenario, *settings)) < 1000
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_probes_get_past_half_the_paths_failing(simulate, seed):
+    scenario = flow(size=65536, count=20, depth=1) + failure(link=["leaf0", "spine0"], at="0us")
+    settings = ["topology.kind=leaf-spine", "topology.spines=2", "topology.convergence=1s"]
+    report = simulate(scenario, *settings, SELECTIVE, "nim.multipath=spray", f"sim.seed={seed}")
+    assert report["totals"]["timeouts"] == 0 < report["totals"]["probes"]
+
+
+@pytest.mark.parametrize("settings, message", [
+    (["topology.kind=star"], "this topology has one path"),
+    ([*TWO_LEAVES, "topology.routing=per-packet"], "here the switches do"),
+])
+def test_multipath_that_can_choose_no_path_is_warned_of(simulate, settings, message):
+    [warning] = simulate(flow(size=8, count=1), "nim.multipath=reps", *settings)["warnings"]
+    assert message in warning
+
+
+def test_sends_that_overflow_the_reorder_buffer_name_it(simulate):
+    scenario = flow(op="send", srq=True, count=10)
+    report = simulate(scenario, SELECTIVE, VIRTUAL, "link.loss=0.01", "link.delay=5us")
+    assert report["flows"]["f"]["bottleneck"]["keys"][0].endswith("nim.reorder.size")
+
+
 def test_state_counts_in_the_context_the_cache_and_its_misses(simulate):
     scenario = "nim.rdma.qp_cache = 8\n" + flow(size=8, count=400, qps=200, threads=20)
     plain, selective = (simulate(scenario, *settings) for settings in ([], [SELECTIVE]))

@@ -100,7 +100,8 @@ def test_what_cannot_work_is_refused(nimsim, write, settings, message):
     (["nim.multipath=spray", "nim.cc.algorithm=hpcc"], "records of one path"),
 ])
 def test_what_is_idle_or_unwise_is_warned_of(simulate, settings, message):
-    [warning] = simulate(INCAST, "flow.f.size=64", *settings)["warnings"]
+    warnings = simulate(INCAST, "flow.f.size=64", *settings)["warnings"]
+    [warning] = [each for each in warnings if "has one path between nodes" not in each]
     assert message in warning
 
 
