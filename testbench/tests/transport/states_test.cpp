@@ -32,6 +32,28 @@ class State : public TwoNodes {
     EXPECT_EQ(each(near.done, &Done::status), Numbers(3, 0));
     EXPECT_EQ(each(far.done, &Done::status), Numbers(1, 0));
   }
+
+  void stop_at_any_moment(bool loses = false) {
+    for (const QpState state : {error, reset}) {
+      for (const bool at_requester : {true, false}) {
+        for (Time moment = 100_ns; moment < 5_us; moment += 130_ns) {
+          SCOPED_TRACE(testing::Message() << name_of(state) << at_requester << " " << moment.value);
+          start({.retry_count = 1},
+                loses && moment > 3_us ? std::vector{drop(from_near, 2)} : std::vector<Fault>{});
+          far.prepost(2, 16_KiB);
+          near.post({send(16_KiB), read(16_KiB), fetch_add(1), write(16_KiB), send()});
+          change(at_requester ? near : far, state, moment);
+          run();
+          if (state == error || !at_requester) {
+            EXPECT_EQ(each(near.done, &Done::id), Numbers({1, 2, 3, 4, 5}));
+          }
+          EXPECT_EQ(near.qp->send_room(), 128);
+          reconnect({.first_psn = 77});
+          expect_working();
+        }
+      }
+    }
+  }
 };
 
 TEST_F(State, OnlyTheListedChangesAreAllowed) {
@@ -141,25 +163,11 @@ TEST_F(State, ARefusalFlushesTheRespondersOwnSends) {
   EXPECT_EQ(far.completions(), "1 WR_FLUSH_ERR");
 }
 
-TEST_F(State, ErrOrResetAtAnyMomentLeavesAQpThatCanBeUsedAgain) {
-  for (const QpState state : {error, reset}) {
-    for (const bool at_requester : {true, false}) {
-      for (Time moment = 100_ns; moment < 5_us; moment += 130_ns) {
-        SCOPED_TRACE(testing::Message() << name_of(state) << at_requester << " " << moment.value);
-        start({.retry_count = 1});
-        far.prepost(2, 16_KiB);
-        near.post({send(16_KiB), read(16_KiB), fetch_add(1), write(16_KiB), send()});
-        change(at_requester ? near : far, state, moment);
-        run();
-        if (state == error || !at_requester) {
-          EXPECT_EQ(each(near.done, &Done::id), Numbers({1, 2, 3, 4, 5}));
-        }
-        EXPECT_EQ(near.qp->send_room(), 128);
-        reconnect({.first_psn = 77});
-        expect_working();
-      }
-    }
-  }
+TEST_F(State, ErrOrResetAtAnyMomentLeavesAQpThatCanBeUsedAgain) { stop_at_any_moment(); }
+
+TEST_F(State, SoDoesItUnderSelectiveRepeatWithAWindowAndLoss) {
+  settings = {"nim.rdma.recovery=selective", "nim.cc.algorithm=nscc", "nim.multipath=reps"};
+  stop_at_any_moment(true);
 }
 
 TEST_F(State, ResetDiscardsRequestsAndUnpolledCompletions) {
