@@ -38,6 +38,10 @@ class Probes {
 
   /// Whether `at` comes next if one of the packets that were taken was no probe.
   [[nodiscard]] bool may_follow(Position at) const { return std::ranges::count(sequels_, at) > 0; }
+  /// Where a step back to `at` began, if those that were taken were its first packets.
+  [[nodiscard]] Position start_of_step(Position at) const {
+    return may_follow(at) ? std::ranges::min(sequels_) - 1 : at;
+  }
   /// A packet that is none has shown where the requester stands.
   void settle() { sequels_.clear(); }
 

@@ -191,7 +191,7 @@ void RequesterRules::judge_going_back(const Packet& packet, Position to, const F
     // A NAK needs a later packet, or one that takes a receive.
     const bool may_be_naked =
         to >= heard_ && (to + 1 < cursor_ || probes_.may_follow(to) || packet.needs_receive());
-    causes_.on_going_back(packet, {to, passed_, may_be_naked}, flow);
+    causes_.on_going_back(packet, {to, passed_, may_be_naked, probes_.start_of_step(to)}, flow);
   }
 }
 

@@ -101,7 +101,8 @@ void ResendCauses::on_going_back(const Packet& packet, const Step& step, const F
     }
     --cause->uses;
   }
-  std::erase_if(causes_, [to](const Cause& each) { return each.uses == 0 || each.at < to; });
+  std::erase_if(causes_,
+                [&step](const Cause& each) { return each.uses == 0 || each.at < step.start; });
 }
 
 }  // namespace nim::checker

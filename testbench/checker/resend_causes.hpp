@@ -19,6 +19,7 @@ class ResendCauses {
     /// A delivered response has passed each PSN before this without carrying its data.
     Position passed = 0;
     bool may_be_naked = false;
+    Position start = 0;  ///< `to`, or before it if its first packets looked like probes.
   };
 
   /// A sequence NAK, an RNR NAK or a response that passes missing READ data was delivered.

@@ -180,6 +180,13 @@ def test_sends_that_overflow_the_reorder_buffer_name_it(simulate):
     assert report["flows"]["f"]["bottleneck"]["keys"][0].endswith("nim.reorder.size")
 
 
+def test_the_checker_keeps_a_nak_that_came_as_a_step_back_looked_like_probes(simulate):
+    settings = [PROBES, VIRTUAL, "sim.seed=176", "link.loss=0.01", "link.skew=2us", "link.delay=10ns",
+                "nim.cc.algorithm=nscc", "topology.kind=star", "topology.nodes=5"]
+    report = simulate(flow(from_="1-4", to=0, size=64, count=3000, mtu=1024), *settings)
+    assert report["protocol_check"]["violations"] == 0 < report["totals"]["probes"]
+
+
 def test_state_counts_in_the_context_the_cache_and_its_misses(simulate):
     scenario = "nim.rdma.qp_cache = 8\n" + flow(size=8, count=400, qps=200, threads=20)
     plain, selective = (simulate(scenario, *settings) for settings in ([], [SELECTIVE]))

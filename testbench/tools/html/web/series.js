@@ -4,6 +4,7 @@ const SERIES_KINDS = new Map([
   ["queue_bytes", { title: "Queue depth", units: SIZE_UNITS }],
   ["goodput_gbps", { title: "Goodput of each sender", units: [[1, "Gb/s"]] }],
   ["rate_gbps", { title: "Rate allowed to each paced QP", units: [[1, "Gb/s"]] }],
+  ["window_bytes", { title: "Congestion window of each QP", units: SIZE_UNITS }],
   ["alpha", { title: "DCQCN alpha" }],
 ]);
 
