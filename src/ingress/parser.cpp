@@ -6,6 +6,7 @@
 
 #include "nim/ingress/classifier.hpp"
 #include "nim/sim/log_text.hpp"
+#include "nim/wire/rocev2_only.hpp"
 
 namespace nim::ingress {
 
@@ -17,12 +18,10 @@ void Parser::take(FrameTransfer& transfer) {
   sim::Ref<Packet> packet = sim::make_pooled<Packet>();
   packet->frame = std::move(transfer.frame);
   const Bytes length = packet->frame.length;
-  packet->parsed = wire::parse_frame(packet->frame.stored.bytes(), length.value,
-                                     setup_.config.max_frame.value - wire::fcs_bytes);
+  const auto parse = setup_.knows_delivery_headers ? wire::parse_frame : wire::parse_as_rocev2;
+  packet->parsed = parse(packet->frame.stored.bytes(), length.value,
+                         setup_.config.max_frame.value - wire::fcs_bytes);
   const wire::ParsedFrame& fields = packet->parsed;
-  if (fields.transport.has_delivery_headers() && !setup_.knows_delivery_headers) [[unlikely]] {
-    packet->parsed.defect = wire::Defect::bad_transport_version;
-  }
 
   // A pause goes round the FIFO: a backlog here must not eat into the peer's headroom.
   if (fields.kind == wire::FrameKind::pause && fields.defect == wire::Defect::none) {

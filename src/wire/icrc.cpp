@@ -9,6 +9,7 @@
 
 #include "delivery_fields.hpp"
 #include "layout.hpp"
+#include "nim/wire/rocev2_only.hpp"
 
 namespace nim::wire {
 namespace {
@@ -43,7 +44,7 @@ constexpr auto variant_fields() {
   return mask;
 }
 
-template <IpVersion Version>
+template <IpVersion Version, bool SkipsTelemetry>
 std::uint32_t masked_crc(std::span<const std::uint8_t> packet) {
   static constexpr auto mask = variant_fields<Version>();
   constexpr std::size_t header_bytes = mask.size() - lead_bytes;
@@ -63,7 +64,8 @@ std::uint32_t masked_crc(std::span<const std::uint8_t> packet) {
   std::uint32_t crc = crc32_gzip_refl(0, masked.data(), masked.size());
   // Switches write there, and sealing the packet afresh would hide earlier damage.
   if (const std::size_t telemetry =
-          delivery::telemetry_offset(packet.subspan(header_bytes - bth_bytes))) [[unlikely]] {
+          SkipsTelemetry ? delivery::telemetry_offset(packet.subspan(header_bytes - bth_bytes)) : 0)
+      [[unlikely]] {
     crc = crc32_gzip_refl(crc, rest.data(), telemetry - bth_bytes);
     rest = rest.subspan(telemetry - bth_bytes + delivery::telemetry_bytes);
   }
@@ -73,8 +75,13 @@ std::uint32_t masked_crc(std::span<const std::uint8_t> packet) {
 }  // namespace
 
 std::uint32_t compute_icrc(IpVersion version, std::span<const std::uint8_t> packet) {
-  return version == IpVersion::v4 ? masked_crc<IpVersion::v4>(packet)
-                                  : masked_crc<IpVersion::v6>(packet);
+  return version == IpVersion::v4 ? masked_crc<IpVersion::v4, true>(packet)
+                                  : masked_crc<IpVersion::v6, true>(packet);
+}
+
+std::uint32_t icrc_as_rocev2(IpVersion version, std::span<const std::uint8_t> packet) {
+  return version == IpVersion::v4 ? masked_crc<IpVersion::v4, false>(packet)
+                                  : masked_crc<IpVersion::v6, false>(packet);
 }
 
 }  // namespace nim::wire

@@ -7,6 +7,7 @@
 #include "delivery_fields.hpp"
 #include "layout.hpp"
 #include "nim/wire/icrc.hpp"
+#include "nim/wire/rocev2_only.hpp"
 #include "nim/wire/spelling.hpp"
 
 namespace nim::wire {
@@ -42,8 +43,12 @@ void read_extensions(FieldReader in, const OpcodeInfo& opcode, TransportHeaders&
 /// header holds, and returns the first defect found.
 class FrameParser {
  public:
-  FrameParser(std::span<const std::uint8_t> stored, std::size_t length, ParsedFrame& frame)
-      : stored_(stored.first(std::min(stored.size(), length))), end_(length), frame_(frame) {}
+  FrameParser(std::span<const std::uint8_t> stored, std::size_t length, bool knows_delivery,
+              ParsedFrame& frame)
+      : stored_(stored.first(std::min(stored.size(), length))),
+        end_(length),
+        knows_delivery_(knows_delivery),
+        frame_(frame) {}
 
   Defect ethernet() {
     if (!captured(mac_addresses_bytes + ether_type_bytes)) {
@@ -268,7 +273,8 @@ class FrameParser {
     if (!captured(bth_bytes)) {
       return Defect::headers_not_captured;
     }
-    const bool has_delivery_headers = delivery::is_announced(stored_.subspan(offset_));
+    const bool has_delivery_headers =
+        knows_delivery_ && delivery::is_announced(stored_.subspan(offset_));
     FieldReader in = take(bth_bytes);
     const std::uint32_t opening = in.u32();
     const std::uint32_t destination = in.u32();
@@ -352,8 +358,9 @@ class FrameParser {
       return IcrcResult::unchecked;
     }
     const std::size_t icrc_offset = end_ - icrc_bytes;
-    const std::uint32_t expected = compute_icrc(frame_.route.source_ip.version,
-                                                stored_.first(icrc_offset).subspan(ip_offset_));
+    const auto icrc_of = knows_delivery_ ? compute_icrc : icrc_as_rocev2;
+    const std::uint32_t expected =
+        icrc_of(frame_.route.source_ip.version, stored_.first(icrc_offset).subspan(ip_offset_));
     return boost::endian::load_little_u32(&stored_[icrc_offset]) == expected ? IcrcResult::good
                                                                              : IcrcResult::bad;
   }
@@ -394,8 +401,22 @@ class FrameParser {
   std::size_t offset_ = 0;
   std::size_t ip_offset_ = 0;
   std::size_t end_;  ///< Of the frame, then of the IP packet.
+  bool knows_delivery_;
   ParsedFrame& frame_;
 };
+
+ParsedFrame parse_whole(std::span<const std::uint8_t> stored, std::size_t length,
+                        std::size_t max_length, bool knows_delivery) {
+  ParsedFrame frame;
+  if (length < min_frame_bytes) {
+    frame.defect = Defect::runt;
+  } else if (length > max_length) {
+    frame.defect = Defect::oversize;
+  } else {
+    frame.defect = FrameParser{stored, length, knows_delivery, frame}.ethernet();
+  }
+  return frame;
+}
 
 }  // namespace
 
@@ -403,15 +424,12 @@ std::string_view name_of(Defect defect) { return spelling_among<defect_count>(de
 
 ParsedFrame parse_frame(std::span<const std::uint8_t> stored, std::size_t length,
                         std::size_t max_length) {
-  ParsedFrame frame;
-  if (length < min_frame_bytes) {
-    frame.defect = Defect::runt;
-  } else if (length > max_length) {
-    frame.defect = Defect::oversize;
-  } else {
-    frame.defect = FrameParser{stored, length, frame}.ethernet();
-  }
-  return frame;
+  return parse_whole(stored, length, max_length, true);
+}
+
+ParsedFrame parse_as_rocev2(std::span<const std::uint8_t> stored, std::size_t length,
+                            std::size_t max_length) {
+  return parse_whole(stored, length, max_length, false);
 }
 
 }  // namespace nim::wire

@@ -106,7 +106,7 @@ class Traffic:
             for report in self.runs(nim)
         ]
         own = own_latency_us(nim)
-        return mean(map(mean, runs)) - own, mean(map(max, runs)) - own
+        return mean(mean(run) for run in runs) - own, mean(max(run) for run in runs) - own
 
 
 SPRAY = ("nim.multipath=spray",)

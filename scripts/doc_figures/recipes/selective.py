@@ -7,7 +7,9 @@ from ..runs import Report, Runner
 
 PAGE = Page("docs/model/selective-repeat.md", Group.long)
 SELECTIVE, PROBES = "nim.rdma.recovery=selective", "nim.rdma.adaptive_retransmission=true"
-CASES = ([], [PROBES], [SELECTIVE], [SELECTIVE, "flow.f.op=send"], [SELECTIVE, "flow.f.op=read"])
+CASES: tuple[list[str], ...] = (
+    [], [PROBES], [SELECTIVE], [SELECTIVE, "flow.f.op=send"], [SELECTIVE, "flow.f.op=read"],
+)
 
 
 def run(nim: Runner, *settings: str) -> Report:

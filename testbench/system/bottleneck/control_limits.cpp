@@ -105,7 +105,8 @@ void describe_congestion_control(Limit& control, rdma::QpWait wait, const Survey
   control.words += is_window ? "'s window" : "'s rate, cut for congestion";
   control.keys = keys_of_algorithm(survey, sender);
   const std::optional<std::size_t> link = congested_link(config.algorithm, survey, path);
-  if (const auto place = link ? survey.bench.directions()[*link].from_switch : std::nullopt) {
+  if (const auto place = link ? survey.bench.directions()[*link].from_switch : std::nullopt;
+      link && place) {
     control.place = path.place_of(*link);
     control.words += fmt::format("{} on the port to {}", is_window ? ", for the load" : "",
                                  path.far_end_of(*link));

@@ -163,13 +163,11 @@ std::optional<Losses> disorder_of(const Survey& survey, const PathLimits& path) 
   if (const auto node = node_that_counts(survey, NodeReading::Count::reorder_overflows)) {
     why.words = "the reorder buffer overflowed";
     why.keys = survey.keys.keys({"nim.reorder.size"}, node);
-  } else if (scenario.is_selective()) {
-    return std::nullopt;
-  } else if (survey.node(gapped).account[Wait::gap_timeout] > Time{}) {
+  } else if (!scenario.is_selective() && survey.node(gapped).account[Wait::gap_timeout] > Time{}) {
     why.words = "the reorder buffer gave up on late packets";
     why.keys = survey.keys.keys({"nim.reorder.gap_timeout"}, gapped);
     why.keys[0].wanted = to_text(scenario.nodes[gapped].nim.reorder.gap_timeout * 2);
-  } else if (scenario.nodes[gapped].nim.reorder.mode == ReorderMode::off &&
+  } else if (scenario.nodes[gapped].nim.reorder_in_effect().mode == ReorderMode::off &&
              !keeps_order(scenario)) {
     why.keys = survey.keys.keys({"nim.reorder.mode"}, gapped);
   } else {

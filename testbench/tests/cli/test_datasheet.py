@@ -255,7 +255,7 @@ def test_a_write_buffer_does_not_flatter_goodput(simulate):
 
 
 LATER = flow(count=10) + flow("g", count=10, start="1ms")
-ATOMICS = flow(op="fetch_add", size=8, count=3000, timeout=2)
+ATOMICS = flow(op="fetch_add", size=8, count=3000, timeout=5)
 SCATTERED = flow(size=8, count=8000, qps=4000, regions=4000, threads=64)
 
 
@@ -264,7 +264,8 @@ SCATTERED = flow(size=8, count=8000, qps=4000, regions=4000, threads=64)
     [
         (LATER, ["host.pcie.generation=4"], "PCIe link", ["host.pcie.generation=5"]),
         (LATER, ["node.1.nim.clock=250MHz"], "node 1: core clock", ["node.1.nim.clock=1GHz"]),
-        (flow(count=20, timeout=1), ["link.loss=0.01"], "going back N", ["link.loss=0"]),
+        (flow(count=20, timeout=2), ["link.loss=0.01", "link.delay=3us"], "going back N",
+         ["link.loss=0"]),
         (flow(size=64, depth=1), ["link.loss=0.05"], "ACK timeouts after losses", ["link.loss=0"]),
         (ATOMICS, ["link.loss=0.05"], "ACK timeouts after losses", []),
         (SCATTERED, ["nim.rdma.region_cache=64", "nim.egress.class_buffer=4MiB"], "region", []),

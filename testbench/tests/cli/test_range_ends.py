@@ -78,7 +78,7 @@ REFUSED = {
     "topology.kind=tester", "topology.nodes=1", "switch.max_frame=128B",
     "topology.kind=file", "topology.radix=128", "topology.rate_scale=0.0009765625",
     "topology.rate_scale=1024", "topology.format=simai", "topology.format=htsim",
-    "topology.format=csv",
+    "topology.format=csv", "switch.telemetry=false",
     "nim.ingress.fifo_xon=64MiB", "nim.pfc.xon=1GiB", "flow.from=19999", "flow.to=19999",
     "flow.qps=4000000000", "flow.regions=4000000000", "flow.working_set=1B",
     "workload.POISSON.from=19999",

@@ -181,8 +181,8 @@ def test_sends_that_overflow_the_reorder_buffer_name_it(simulate):
 
 
 def test_the_checker_keeps_a_nak_that_came_as_a_step_back_looked_like_probes(simulate):
-    settings = [PROBES, VIRTUAL, "sim.seed=176", "link.loss=0.01", "link.skew=2us", "link.delay=10ns",
-                "nim.cc.algorithm=nscc", "topology.kind=star", "topology.nodes=5"]
+    settings = [PROBES, VIRTUAL, "sim.seed=176", "link.loss=0.01", "link.skew=2us",
+                "link.delay=10ns", "nim.cc.algorithm=nscc", "topology.kind=star", "topology.nodes=5"]
     report = simulate(flow(from_="1-4", to=0, size=64, count=3000, mtu=1024), *settings)
     assert report["protocol_check"]["violations"] == 0 < report["totals"]["probes"]
 
@@ -210,5 +210,6 @@ def test_clocking_and_payload_mode_change_nothing(simulate, settings):
     keys = {"size": 30_000, "count": 6, "qps": 2, "mtu": 1024, "timeout": 5}
     scenario = flow("w", **keys) + flow("r", op="read", **keys)
     scenario += flow_back("s", op="send", **keys) + flow("a", op="fetch_add", count=10, timeout=5)
-    report = same_in_every_mode(simulate, scenario, ["link.skew=500ns", "link.loss=0.005", *settings])
+    faults = ["link.skew=500ns", "link.loss=0.005"]
+    report = same_in_every_mode(simulate, scenario, faults + settings)
     assert report["status"] == "passed"

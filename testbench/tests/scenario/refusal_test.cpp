@@ -72,7 +72,7 @@ TEST(Refusal, AnUnknownKeySuggestsTheNearest) {
 TEST(Refusal, WhatIsNotModelledIsNotIgnored) {
   expect_refusals({
       {"\n[router]", "scenario:2: router"},
-      {"nim.cc.algorithm = 'timely'", "allowed: dcqcn, qcn or none"},
+      {"nim.cc.algorithm = 'bbr'", "allowed: dcqcn, qcn, hpcc, timely, nscc or none"},
       {"[topology]\nkind = 'torus'\nleaves = 2",
        "allowed: direct, tester, star, leaf-spine, fat-tree"},
       {"[[flow]]\ntransport = 'xrc'", "allowed: rc, uc or ud"},

@@ -41,7 +41,8 @@ class State : public TwoNodes {
           start({.retry_count = 1},
                 loses && moment > 3_us ? std::vector{drop(from_near, 2)} : std::vector<Fault>{});
           far.prepost(2, 16_KiB);
-          near.post({send(16_KiB), read(16_KiB), fetch_add(1), write(16_KiB), send()});
+          near.post(
+              {send(16_KiB), read(16_KiB), fetch_add(1), write(16_KiB, 32_KiB), send(8_B, 32_KiB)});
           change(at_requester ? near : far, state, moment);
           run();
           if (state == error || !at_requester) {
