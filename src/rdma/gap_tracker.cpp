@@ -70,10 +70,13 @@ Bytes GapTracker::room_for(const Packet& packet, bool placed) const {
   return packet.parsed.transport.is_selective() && !opcode.first && !opcode.last ? 0_B : cell;
 }
 
-// Under selective repeat the timer only frees the room of a peer that has given up.
+// Under selective repeat, or behind a NAK that did not wait, the timer only frees the room.
 Time GapTracker::patience_of(const QueuePair& qp, const Gaps& gaps) const {
-  return core_.setup.config.is_selective() ? longest_silence(qp) * 2
-                                           : gaps.patience.wait(core_.setup.reorder.gap_timeout);
+  if (core_.setup.config.is_selective()) {
+    return longest_silence(qp) * 2;
+  }
+  const Time most = core_.setup.reorder.gap_timeout;
+  return gaps.patience.wait(most) == Time{} ? most : gaps.patience.wait(most);
 }
 
 std::optional<Sequence> GapTracker::early(const Packet& packet, const QueuePair& qp) const {
@@ -81,13 +84,17 @@ std::optional<Sequence> GapTracker::early(const Packet& packet, const QueuePair&
   if (core_.setup.reorder.mode == ReorderMode::off || packet.reorder.epoch) {
     return std::nullopt;
   }
-  if (qp.gaps) {
-    if (const Gaps& gaps = gaps_of(qp, packet.stream());
-        gaps.held.empty() && patience_of(qp, gaps) == Time{}) {
+  const Stream stream = packet.stream();
+  const std::optional<Sequence> sequence = sequence_if_early(packet.parsed.transport, stream, qp);
+  if (sequence && qp.gaps) {
+    // What follows the NAK is still worth holding, as its resend may be lost.
+    const GapPatience& patience = gaps_of(qp, stream).patience;
+    if (patience.wait(core_.setup.reorder.gap_timeout) == Time{} &&
+        !patience.has_asked_for(frontier_of(qp, stream))) {
       return std::nullopt;
     }
   }
-  return sequence_if_early(packet.parsed.transport, packet.stream(), qp);
+  return sequence;
 }
 
 BufferList GapTracker::direct_targets(const Packet& packet, const QueuePair& qp,
@@ -142,8 +149,10 @@ GapTracker::Fate GapTracker::hold(const sim::Ref<Packet>& packet, QueuePair& qp,
   Gaps& gaps = gaps_of(qp, stream);
   const wire::TransportHeaders& transport = packet->parsed.transport;
   const ReorderPlace place = place_of(transport, sequence);
-  if (transport.opcode != wire::Opcode::rc_ack) {
+  if (learns() && transport.opcode != wire::Opcode::rc_ack) {
     gaps.patience.on_next(gaps.held.contains(place), core_.setup.reorder.gap_timeout);
+    gaps.patience.on_early(frontier_of(qp, stream), sequence,
+                           sim::time_to_send(packet->frame.wire_cost(), core_.setup.line_rate));
   }
   if (gaps.held.contains(place)) {
     order(Kind::duplicate, stream);
@@ -205,7 +214,7 @@ void GapTracker::learn_from(const Packet& packet, const QueuePair& qp, Gaps& gap
 void GapTracker::on_carried_out(const Packet& packet, QueuePair& qp, Cycles now) {
   const Stream stream{qp.number, packet.destination};
   Gaps& gaps = gaps_of(qp, stream);
-  if (core_.setup.reorder.learns && !core_.setup.config.is_selective()) {
+  if (learns()) {
     learn_from(packet, qp, gaps, now);
   }
   if (gaps.held.empty()) {

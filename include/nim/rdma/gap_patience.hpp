@@ -14,8 +14,10 @@ namespace nim::rdma {
 
 class GapPatience {
  public:
-  /// Zero if nothing is to be held. `most` is `nim.reorder.gap_timeout`.
+  /// Zero if a gap is to draw its NAK at once. `most` is `nim.reorder.gap_timeout`.
   [[nodiscard]] Time wait(Time most) const { return std::min(wait_, most); }
+
+  [[nodiscard]] bool has_asked_for(Sequence frontier) const { return asked_for_ == frontier; }
 
   /// A resend is on its way for the gap at `frontier`, and will fill every gap up to `early`.
   void on_resend_due(Sequence frontier, Sequence early) {
@@ -31,8 +33,15 @@ class GapPatience {
   void on_filled(Sequence gap, Time waited) {
     if (gap >= resent_until_) {
       before_fill_ = {wait_, longest_};
-      longest_ = std::max(longest_, waited);
-      wait_ = std::max(wait_, longest_ * 2);
+      allow_for(waited);
+    }
+  }
+  /// Of each early packet from the wire that is no ACK, which took `each` there. Going back starts
+  /// at the gap, so one that is far both from that and from the last early packet was reordered.
+  /// This goes on measuring while resends hide the fills.
+  void on_early(Sequence frontier, Sequence early, Time each) {
+    if (const Sequence last = std::exchange(last_early_, early); early < last) {
+      allow_for(each * (2 * std::min(last - early, early - frontier)));
     }
   }
   /// Of each packet from the wire that is no ACK, before all else. A sender that probes or times
@@ -89,6 +98,10 @@ class GapPatience {
     std::optional<Time> came;
   };
 
+  void allow_for(Time lateness) {
+    longest_ = std::max(longest_, lateness);
+    wait_ = std::max(wait_, longest_ * 2);
+  }
   void shorten(Time most) {
     wait_ = std::max(wait(most) / 4, longest_ * 2);
     wait_ = wait_ < least ? Time{} : wait_;
@@ -100,6 +113,7 @@ class GapPatience {
   std::optional<Learnt> before_fill_;
   std::optional<Sequence> asked_for_;
   Sequence resent_until_ = 0;
+  Sequence last_early_ = 0;
   std::optional<Watched> watched_;
 };
 

@@ -48,6 +48,9 @@ class GapTracker {
   [[nodiscard]] Time patience_of(const QueuePair& qp, const Gaps& gaps) const;
   /// Evicts the stream's furthest packet, if that makes room for a nearer one.
   [[nodiscard]] bool make_room(Stream stream, Gaps& gaps, ReorderPlace place, Bytes room);
+  [[nodiscard]] bool learns() const {
+    return core_.setup.reorder.learns && !core_.setup.config.is_selective();
+  }
   void learn_from(const Packet& packet, const QueuePair& qp, Gaps& gaps, Cycles now) const;
   [[nodiscard]] bool fits(Bytes more) const { return used_ + more <= core_.setup.reorder.size; }
   void order(Kind kind, Stream stream, sim::Ref<Packet> packet = {}, ReorderPlace place = 0,

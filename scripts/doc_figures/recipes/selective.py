@@ -47,6 +47,6 @@ def with_no_loss(nim: Runner) -> Values:
 
 @PAGE.text("it completes after {:.1f} µs with probes and {:.1f} µs with selective repeat")
 def lost_tail(nim: Runner) -> Values:
-    one_lost = ["flow.f.size=64", "flow.f.count=1", "fault.tail.action=drop"]
-    return [run(nim, *one_lost, recovery)["flows.f.completion_time_ns.max"] / 1000
+    one_lost = 'flow = [{name = "f", size = 64, count = 1}]\nfault = [{action = "drop"}]'
+    return [nim.run(one_lost, recovery)["flows.f.completion_time_ns.max"] / 1000
             for recovery in (PROBES, SELECTIVE)]

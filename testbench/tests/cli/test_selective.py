@@ -123,6 +123,13 @@ def test_the_default_buffer_is_no_worse_than_none_under_loss(simulate, keys, rec
     assert median() >= 0.97 * median("nim.reorder.mode=off")
 
 
+def test_skew_that_overflows_the_buffer_is_not_taken_for_loss(simulate):
+    learning, fixed = (
+        goodput(simulate(flow(count=40, timeout=5), VIRTUAL, "link.skew=24us", setting))
+        for setting in ("nim.reorder.learns=true", "nim.reorder.learns=false"))
+    assert learning > 0.85 * fixed
+
+
 def test_a_buffer_that_has_learnt_loss_learns_reordering_again(simulate):
     losses = "".join(fault(f"lost{n}", psn=200 * n) for n in range(1, 7))
     late = "".join(fault(f"late{n}", action="delay", psn=200 * n, delay="1us") for n in (8, 9, 10))
