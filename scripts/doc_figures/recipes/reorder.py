@@ -89,15 +89,23 @@ LOSSES = {f"Of {each}%": each for each in (0.01, 0.1, 1)}
 
 
 def under_loss(nim: Runner, percent: float) -> list[float]:
+    lossy = [skew(0), f"link.loss={percent}%", *["flow.f.count=2000"] * (percent == 1)]
+
     def median(mode: str) -> float:
         return statistics.median(
-            goodput(nim, skew(0), f"link.loss={percent}%", mode, f"sim.seed={seed}")
+            goodput(nim, *lossy, mode, f"sim.seed={seed}")
             for seed in range(1, 11))
 
     return [median(mode) for mode in (OFF, "nim.reorder.mode=buffer", DIRECT, NOT_LEARNING)]
 
 
 PAGE.rows(cells("{:.1f}", 4), LOSSES)(under_loss)
+
+
+@PAGE.text("over 200 WRITEs the same seeds give {:.1f} for `off` and {:.1f} for `buffer`")
+def shorter_runs(nim: Runner) -> Values:
+    return [statistics.median(goodput(nim, skew(0), "link.loss=1%", *mode, f"sim.seed={seed}")
+                              for seed in range(1, 11)) for mode in ([OFF], [])]
 
 
 @PAGE.text(

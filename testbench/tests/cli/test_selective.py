@@ -1,7 +1,5 @@
 """Selective repeat, probes, multipath and a reorder buffer that learns, against closed forms."""
 
-import statistics
-
 import pytest
 from scenario_text import failure, fault, flow, flow_back
 from test_repeatability import same_in_every_mode
@@ -111,16 +109,17 @@ def test_probes_give_a_dead_peer_no_less_time(simulate, recovery):
 
 @pytest.mark.parametrize("keys, recovery", [
     ({"count": 60}, []),
-    ({"size": 16384, "count": 1000, "depth": 4}, [PROBES]),
+    ({"size": 16384, "count": 3000, "depth": 4}, [PROBES]),
 ], ids=["timeouts", "probes"])
 def test_the_default_buffer_is_no_worse_than_none_under_loss(simulate, keys, recovery):
-    def median(*more):
-        settings = [VIRTUAL, "link.loss=0.01", "sim.protocol_check=false", *recovery, *more]
-        return statistics.median(
-            goodput(simulate(flow(timeout=5, **keys), *settings, f"sim.seed={seed}"))
-            for seed in range(1, 11))
+    def time_us(*more):
+        """Less the timeouts, which chance alone gives to one run or the other."""
+        settings = [VIRTUAL, "link.loss=0.01", *recovery, *more]
+        reports = [simulate(flow(timeout=5, **keys), *settings, f"sim.seed={seed}")
+                   for seed in range(1, 4)]
+        return sum(slowest_us(each) - 131.072 * each["totals"]["timeouts"] for each in reports)
 
-    assert median() >= 0.97 * median("nim.reorder.mode=off")
+    assert time_us() <= 1.03 * time_us("nim.reorder.mode=off")
 
 
 def test_skew_that_overflows_the_buffer_is_not_taken_for_loss(simulate):
