@@ -52,7 +52,7 @@ Hpcc::Load Hpcc::load_between(const wire::HopRecord& before, const wire::HopReco
 }
 
 Hpcc::Load Hpcc::heaviest_load(const wire::Telemetry& telemetry, Time since_last_sample) const {
-  const std::size_t hops =
+  const auto hops =
       std::min<std::size_t>({telemetry.count, last_.count, wire::Telemetry::most_hops});
   Load heaviest{0, since_last_sample};
   for (std::size_t hop = 0; hop < hops; ++hop) {
