@@ -104,8 +104,9 @@ PAGE.rows(cells("{:.1f}", 4), LOSSES)(under_loss)
 
 @PAGE.text("over 200 WRITEs the same seeds give {:.1f} for `off` and {:.1f} for `buffer`")
 def shorter_runs(nim: Runner) -> Values:
-    return [statistics.median(goodput(nim, skew(0), "link.loss=1%", *mode, f"sim.seed={seed}")
-                              for seed in range(1, 11)) for mode in ([OFF], [])]
+    return [statistics.median(goodput(nim, skew(0), "link.loss=1%", mode, f"sim.seed={seed}")
+                              for seed in range(1, 11))
+            for mode in (OFF, "nim.reorder.mode=buffer")]
 
 
 @PAGE.text(

@@ -188,7 +188,8 @@ def test_sends_that_overflow_the_reorder_buffer_name_it(simulate):
 
 def test_the_checker_keeps_a_nak_that_came_as_a_step_back_looked_like_probes(simulate):
     settings = [PROBES, VIRTUAL, "sim.seed=176", "link.loss=0.01", "link.skew=2us",
-                "link.delay=10ns", "nim.cc.algorithm=nscc", "topology.kind=star", "topology.nodes=5"]
+                "link.delay=10ns", "nim.cc.algorithm=nscc", "topology.kind=star",
+                "topology.nodes=5"]
     report = simulate(flow(from_="1-4", to=0, size=64, count=3000, mtu=1024), *settings)
     assert report["protocol_check"]["violations"] == 0 < report["totals"]["probes"]
 
