@@ -15,6 +15,7 @@
 #include "models/host/config.hpp"
 #include "models/port/config.hpp"
 #include "models/port/fault_config.hpp"
+#include "models/trust/config.hpp"
 #include "nim/config.hpp"
 #include "nim/sim/sim_config.hpp"
 #include "testbench/scenario/failure_config.hpp"
@@ -54,6 +55,7 @@ struct NodeConfig {
   host::Config host;
   host::cm::Config cm;
   PriceConfig price;
+  trust::Config boot;
 
   /// If so, payload may land in any order, and twice.
   [[nodiscard]] bool places_directly() const {
@@ -64,6 +66,7 @@ struct NodeConfig {
     nim.declare(p.scope("nim"));
     dram.declare(p.scope("nim.dram"));
     price.declare(p.scope("nim"));
+    boot.declare(p.scope("nim.boot"));
     host.declare(p.scope("host"));
     cm.declare(p.scope("host.cm"));
   }

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 STAGES = {"ingress", "buffer", "rdma", "egress", "dma"}
-MODELS = {"port", "host", "dram", "fabric"}
+MODELS = {"port", "host", "dram", "fabric", "trust"}
 KIT = {"wire", "sim"}
 MODULE = KIT | STAGES | {"cc", "nim"}
 SCENARIO = MODULE | MODELS | {"scenario"}
