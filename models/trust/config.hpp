@@ -1,6 +1,7 @@
 // What a module finds in its flash and its fuses when it is switched on.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 
@@ -18,6 +19,8 @@ struct Config {
   std::uint32_t rollback_counter = 1;
   Signer signer = Signer::vendor;
   std::optional<std::uint32_t> flipped_bit;
+
+  friend auto operator<=>(const Config&, const Config&) = default;
 
   void declare(Parameters p) {
     constexpr Bounds<std::uint32_t> versions{0, 128};

@@ -45,5 +45,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 # The program runs without these. Building against the headers needs them.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "pkgconf, libsystemc-dev, libboost-dev, libfmt-dev, libisal-dev, \
-libspdlog-dev, libpcap-dev, libtomlplusplus-dev, nlohmann-json3-dev, zlib1g-dev")
+libspdlog-dev, libpcap-dev, libssl-dev, libtomlplusplus-dev, nlohmann-json3-dev, zlib1g-dev")
 include(CPack)

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "nim/sim/input_error.hpp"
+#include "testbench/system/boots.hpp"
 #include "testbench/system/node.hpp"
 
 namespace nim::cosim {
@@ -35,6 +36,7 @@ void Device::require_only_hardware(const scenario::Scenario& scenario) {
   refuse_if(scenario.run.limit.has_value(), "sim.limit");
   refuse_if(scenario.nodes.at(0).host.setup.takes_time(), "the costs in host.setup");
   refuse_if(scenario.topology.has_switches(), "the topology's switches");
+  system::require_boots(scenario);
 }
 
 Device::Device(const sc_core::sc_module_name& name, sim::Context& context,

@@ -205,8 +205,9 @@ Json make_report(const scenario::Scenario& scenario, const Json& measurements) {
   if (!is_unfinished(report) && (!budgets_met || !faults_of(report).empty())) {
     report["status"] = "failed";
   }
-  // An application cannot go on from a QP in error, so that is why its work is left.
-  if ((ending == "stuck" || ending == "limit") && !errors_of(report).empty()) {
+  // An application cannot go on from a QP in error or a dead module, so that is why work is left.
+  if ((ending == "stuck" || ending == "limit") &&
+      (report.contains("refused_boots") || !errors_of(report).empty())) {
     report["status"] = "failed";
   }
   if (report.at("status") == "passed" && measurements.contains("inconclusive")) {
@@ -224,7 +225,7 @@ ExitCode exit_code_of(const Json& report) {
 }
 
 std::vector<std::string> faults_of(const Json& report) {
-  std::vector<std::string> faults;
+  auto faults = report.value("refused_boots", std::vector<std::string>());
   if (report.at("status") == "deadlock" || report.at("status") == "inconclusive") {
     faults.push_back(report.at("unfinished").front().get<std::string>());
   } else if (report.at("status") == "interrupted") {
@@ -237,7 +238,7 @@ std::vector<std::string> faults_of(const Json& report) {
   std::ranges::move(errors_of(report), std::back_inserter(faults));
   if (report.at("unfinished").empty()) {
     add_total_losses(report, faults);
-  } else if (!is_unfinished(report)) {
+  } else if (!is_unfinished(report) && !report.contains("refused_boots")) {
     add_work_left(report, faults);
   }
   if (report.contains("data_check") && report.at("data_check").at("mismatches") != 0) {

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "models/trust/boot.hpp"
 #include "nim/sim/per_port.hpp"
 
 namespace nim::system {
@@ -61,9 +62,17 @@ Node::Node(const sc_core::sc_module_name& name, sim::Context& context,
                                            [&](PortId) { return scenario.link_of(node.value); })) {
   nim.to_dram().bind(dram.accesses);
   nim.to_host().bind(host.root.from_module);
-  host.root.to_module.bind(nim.from_host());
+  // Another seed changes the keys, but not this verdict.
+  if (trust::boot_of(config.boot, context.config().seed)->is_refused()) {
+    isolation = std::make_unique<trust::Isolation>("boot", context);
+    isolation->to_module.bind(nim.from_host());
+  }
+  host.root.to_module.bind(isolation ? isolation->from_host : nim.from_host());
   for (std::uint8_t port = 0; port < port_count; ++port) {
-    cables_in[port].out.bind(ports[port].from_cable);
+    if (isolation) {
+      isolation->to_ports[port].bind(ports[port].from_cable);
+    }
+    cables_in[port].out.bind(isolation ? isolation->from_cables[port] : ports[port].from_cable);
     ports[port].to_module.bind(nim.from_port({port}));
     nim.to_port({port}).bind(ports[port].from_module);
   }

@@ -11,6 +11,7 @@
 #include "models/host/host.hpp"
 #include "models/port/cable.hpp"
 #include "models/port/port.hpp"
+#include "models/trust/isolation.hpp"
 #include "nim/nim.hpp"
 #include "testbench/scenario/network.hpp"
 #include "testbench/scenario/scenario.hpp"
@@ -55,6 +56,7 @@ class Node final : public sc_core::sc_module {
   ConnectionManagers managers;
   std::array<port::Port, port_count> ports;
   std::array<port::Cable, port_count> cables_in;
+  std::unique_ptr<trust::Isolation> isolation;  ///< Only if its boot was refused.
   DataCheck data_check;  ///< For its software to count in. The report has the sum.
 
   Node(const sc_core::sc_module_name& name, sim::Context& context,

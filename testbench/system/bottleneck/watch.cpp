@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "nim/sim/quantity_text.hpp"
+#include "testbench/system/boots.hpp"
 #include "testbench/system/bottleneck/failure_limits.hpp"
 #include "testbench/system/bottleneck/node_limits.hpp"
 #include "testbench/system/total_loss.hpp"
@@ -157,12 +158,18 @@ void Watch::report(Time end, const std::string& stuck, nlohmann::ordered_json& r
     const Blame blame =
         scenario.failures.empty() ? Blame{} : survey(index, {}, end, blame_for_losses);
     Verdict verdict = dead_end(stuck, "try --explain, and see what is unfinished", blame);
-    if (last <= end && total_loss_in(entry)) {
+    // The tester's frames need no QP or thread on the module that they are sent to.
+    const std::vector<std::string> refused = refused_boots(
+        bench_, bench_.tester() != nullptr ? scenario.node_numbers() : bench_.nodes_of(index));
+    if (!refused.empty()) {
+      verdict = plain_verdict(refused.front(), "try other settings in nim.boot");
+    } else if (last <= end && total_loss_in(entry)) {
       verdict = dead_end("all that it sent was lost", "try --explain, and see the drops", blame);
     } else if (stuck.empty() || last != Time::never()) {
       verdict = earlier ? *earlier : judge(index, end);
     }
-    const std::pair order(!verdict.is_as_offered && begin < end, last.value);
+    const std::pair order(!refused.empty() || (!verdict.is_as_offered && begin < end),
+                          (refused.empty() ? last : Time::never()).value);
     if (order > latest) {
       latest = order;
       verdict.add_to(report, traffic_.size() > 1 ? spec.title() : "");

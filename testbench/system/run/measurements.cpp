@@ -10,6 +10,7 @@
 
 #include "nim/sim/quantity_text.hpp"
 #include "testbench/system/bench.hpp"
+#include "testbench/system/boots.hpp"
 #include "testbench/system/bottleneck/watch.hpp"
 #include "testbench/system/json_room.hpp"
 #include "testbench/system/loads.hpp"
@@ -273,7 +274,8 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
     std::ranges::move(utilisation_of(node, owner, span), std::back_inserter(loads));
     timeout_wait_ns = std::max(timeout_wait_ns, node.at("nim.rdma.ack_timeout_wait_ns"));
     take_functions(bench, index, node, end, functions);
-    Json& entry = nodes[std::to_string(index)] = counters_of(node, 2);
+    Json& entry = nodes[std::to_string(index)] = counters_of(node, 3);
+    describe_boot(*boot_of(bench, index), entry["boot"]);
     const Spans& own = activities.by_node[index];
     add_price(scenario, index, node,
               own.empty() ? span : active_time(own, end_of_frames(bench.node(index), end)), entry);

@@ -11,6 +11,7 @@
 #include "models/fabric/fabric.hpp"
 #include "nim/sim/quantity_text.hpp"
 #include "testbench/system/bench.hpp"
+#include "testbench/system/boots.hpp"
 #include "testbench/system/bottleneck/watch.hpp"
 #include "testbench/system/cage_recorder.hpp"
 #include "testbench/system/partitions.hpp"
@@ -270,6 +271,10 @@ nlohmann::ordered_json Simulation::measurements() {
                                                     "interrupted"};
   nlohmann::ordered_json report{{"ending", ending_names.at(static_cast<std::size_t>(ending_))},
                                 {"unfinished", unfinished_}};
+  if (const auto refused = refused_boots(*bench_, bench_->scenario().node_numbers());
+      !refused.empty()) {
+    report["refused_boots"] = refused;
+  }
   const bool is_stuck = ending_ == Ending::stuck || ending_ == Ending::deadlock;
   measure(*bench_, *watch_, end_, is_stuck ? unfinished_.front() : "", report);
   if (ending_ == Ending::deadlock) {

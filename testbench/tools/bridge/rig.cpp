@@ -3,6 +3,7 @@
 #include <string>
 
 #include "nim/sim/input_error.hpp"
+#include "testbench/system/boots.hpp"
 
 namespace nim::bridge {
 namespace {
@@ -49,6 +50,7 @@ void require_fit_for_bridge(const scenario::Scenario& scenario, const std::strin
     refuse_if((fault.from != model && fault.from != peer) || fault.port.value_or(0) != 0,
               "the fault " + fault.name + ", which is not on port 0 of node 0 or 1");
   }
+  system::require_boots(scenario);
 }
 
 Rig::Rig(const sc_core::sc_module_name& name, sim::Context& context,

@@ -12,6 +12,7 @@
 #include "testbench/scenario/load.hpp"
 #include "testbench/scenario/settings.hpp"
 #include "testbench/scenario/user_text.hpp"
+#include "testbench/system/boots.hpp"
 #include "testbench/workloads/flow/flow_spec.hpp"
 
 namespace nim::perftest {
@@ -191,6 +192,7 @@ Rig rig_for(const Flags& flags, const Plan& plan) {
   refuse_traffic_keys(flags.overrides);
   Rig rig{flags.config ? scenario::load(*flags.config, flags.overrides)
                        : scenario::parse("[[flow]]\nname = \"bw\"\n", flags.overrides)};
+  system::require_boots(rig.scenario);
   const workloads::FlowSpec flow = only_flow_of(rig.scenario);
   rig.flow = flow.config;
   rig.flow_name = flow.name;

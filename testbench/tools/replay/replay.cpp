@@ -6,6 +6,7 @@
 #include "nim/sim/input_error.hpp"
 #include "testbench/capture/source.hpp"
 #include "testbench/report/counted.hpp"
+#include "testbench/system/boots.hpp"
 #include "testbench/tools/replay/damage_census.hpp"
 #include "testbench/tools/replay/frame_counts.hpp"
 #include "testbench/tools/replay/ladders.hpp"
@@ -31,6 +32,7 @@ struct Replay::State {
       throw InputError(
           "a capture does not show when its QPs were made; remove the costs in host.setup");
     }
+    system::require_boots(scenario);
     findings.options = {
         .violations_kept = 10'000,
         .tolerate_soft_roce = !options.strict,

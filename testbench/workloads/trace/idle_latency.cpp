@@ -37,6 +37,7 @@ Scenario at_rest(const Scenario& busy) {
   for (scenario::NodeConfig& node : idle.nodes) {
     node.host.memory.stall = {};
     node.host.setup = {};
+    node.boot = {};
     node.nim.functions = {};
     // A message that follows another of its QP pays neither, and none may beat its ideal.
     node.host.memory.wake_time = {};
