@@ -292,6 +292,9 @@ CLI::App& add_command(CLI::App& app, ServeOptions& options) {
   add_text(command, "--redfish", options.redfish, "[ADDRESS:]PORT",
            "Serve Redfish; on 127.0.0.1:8000 if no interface is named");
   add_text(command, "--gnmi", options.gnmi, "[ADDRESS:]PORT", "Serve gNMI over gRPC");
+  add_text(command, "--spdm", options.spdm, "[ADDRESS:]PORT",
+           "Serve one module's SPDM responder on loopback, for DMTF's spdm-emu");
+  add_text(command, "--spdm-node", options.spdm_node, "N", "That module; the first");
   add_path(command, "--tls-cert", options.guard.certificate, "FILE", "A certificate chain in PEM");
   add_path(command, "--tls-key", options.guard.key, "FILE", "Its private key");
   add_path(command, "--token-file", options.guard.token, "FILE", "What clients must present");
@@ -304,6 +307,15 @@ CLI::App& add_command(CLI::App& app, ServeOptions& options) {
                   "Take at least this many seconds over each simulated one")
       ->type_name("N")
       ->check(CLI::Range(0.0, 1e9));
+  return command;
+}
+
+CLI::App& add_command(CLI::App& app, RootCertOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("root-cert", "Print the test root certificate of a scenario's modules");
+  add_operand(command, "FILE", options.file, "A scenario in TOML");
+  accept_shipped(command, "FILE", Shipped::scenario);
+  add_overrides(command, options.overrides);
   return command;
 }
 
@@ -375,6 +387,7 @@ ExitCode dispatch(int argc, char** argv) {
   offer_with(perftest);
   offer_with(calibrate);
   offer_with(serve);
+  offer_with(root_cert);
   offer_with(bridge);
   offer(*app.add_subcommand("schema", "Print the report's JSON Schema"), schema);
   offer_with(params);
@@ -422,7 +435,7 @@ ExitCode dispatch(int argc, char** argv) {
   }
   throw InputError(
       "give a command: run, check, replay, comply, sweep, merge, compare, perftest, calibrate, "
-      "serve, bridge, "
+      "serve, root-cert, bridge, "
       "schema, coverage, params, list or init; see nimsim --help");
 }
 

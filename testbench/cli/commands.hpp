@@ -98,11 +98,18 @@ struct ServeOptions {
   RunOptions run;
   std::optional<std::string> redfish;
   std::optional<std::string> gnmi;
+  std::optional<std::string> spdm;
+  std::optional<std::string> spdm_node;
   telemetry::GuardFiles guard;
   std::optional<std::string> ncsi;
   std::optional<std::string> ncsi_interval;
   std::optional<std::string> smbus_clock;
   double slowdown = 0;
+};
+
+struct RootCertOptions {
+  std::string file;
+  std::vector<std::string> overrides;
 };
 
 struct BridgeOptions {
@@ -153,6 +160,8 @@ ExitCode coverage(const CoverageOptions& options);
 ExitCode perftest(const PerftestOptions& options);
 ExitCode calibrate(const CalibrateOptions& options);
 ExitCode serve(const ServeOptions& options);
+/// Prints the test root certificate of a scenario's modules.
+ExitCode root_cert(const RootCertOptions& options);
 ExitCode bridge(const BridgeOptions& options);
 /// Prints the report's JSON Schema.
 ExitCode schema();

@@ -11,6 +11,7 @@
 #include <spdlog/spdlog.h>
 #include <nlohmann/json.hpp>
 
+#include "models/trust/identity.hpp"
 #include "nim/sim/input_error.hpp"
 #include "testbench/cli/commands.hpp"
 #include "testbench/cli/interruption.hpp"
@@ -125,16 +126,40 @@ struct Listening {
   telemetry::Guard guard;
   std::optional<telemetry::Endpoint> redfish;
   std::optional<telemetry::Endpoint> gnmi;
+  std::optional<telemetry::Endpoint> spdm;
+  std::uint32_t spdm_node = 0;
 };
 
-Listening listening_for(const ServeOptions& options) {
+std::uint32_t node_to_attest(const ServeOptions& options, const scenario::Scenario& scenario) {
+  const std::vector<std::uint32_t> nodes = scenario.node_numbers();
+  if (!options.spdm_node) {
+    return nodes.front();
+  }
+  if (!options.spdm) {
+    throw InputError("--spdm-node needs --spdm");
+  }
+  const auto found = std::ranges::find(nodes, *options.spdm_node,
+                                       [](std::uint32_t node) { return std::to_string(node); });
+  if (found == nodes.end()) {
+    throw InputError(fmt::format("--spdm-node {} names no node; the first is {} and the last {}",
+                                 scenario::excerpt(*options.spdm_node), nodes.front(),
+                                 nodes.back()));
+  }
+  return *found;
+}
+
+Listening listening_for(const ServeOptions& options, const scenario::Scenario& scenario) {
   Listening wanted{telemetry::load_guard(options.guard)};
-  if (options.redfish || (!options.gnmi && !options.ncsi)) {
+  if (options.redfish || (!options.gnmi && !options.ncsi && !options.spdm)) {
     wanted.redfish = endpoint_of("--redfish", options.redfish.value_or("8000"), wanted.guard);
   }
   if (options.gnmi) {
     wanted.gnmi = endpoint_of("--gnmi", *options.gnmi, wanted.guard);
   }
+  if (options.spdm) {
+    wanted.spdm = unguarded_endpoint_of("--spdm", *options.spdm, wanted.guard);
+  }
+  wanted.spdm_node = node_to_attest(options, scenario);
   if (!wanted.redfish && !wanted.gnmi && (wanted.guard.tls || wanted.guard.token)) {
     throw InputError("TLS and a token need --redfish or --gnmi");
   }
@@ -154,6 +179,11 @@ std::vector<std::unique_ptr<telemetry::Server>> start_servers(
     servers.push_back(serve_gnmi(store, *wanted.gnmi, wanted.guard));
     news.push_back("gNMI: " + servers.back()->endpoint().text());
   }
+  if (wanted.spdm) {
+    servers.push_back(serve_spdm(store, *wanted.spdm, wanted.spdm_node));
+    news.push_back(
+        fmt::format("SPDM of node {}: {}", wanted.spdm_node, servers.back()->endpoint().text()));
+  }
   if (!news.empty()) {
     spdlog::info("{}", fmt::join(news, "\n"));
   }
@@ -161,7 +191,7 @@ std::vector<std::unique_ptr<telemetry::Server>> start_servers(
 }
 
 ExitCode serve_scenario(const ServeOptions& options, const scenario::Scenario& scenario) {
-  const Listening wanted = listening_for(options);
+  const Listening wanted = listening_for(options, scenario);
   std::optional<telemetry::ncsi::Controller> controller = controller_for(options);
   // It may fork, so it comes before any thread.
   system::Simulation simulation(scenario, system::Simulation::Nodes::may_run_apart);
@@ -206,6 +236,12 @@ ExitCode serve(const ServeOptions& options) {
   const scenario::Scenario scenario = scenario::load(options.run.file, options.run.overrides);
   scenario::require_traffic(scenario);
   return system::with_memory_for(scenario, [&] { return serve_scenario(options, scenario); });
+}
+
+ExitCode root_cert(const RootCertOptions& options) {
+  const trust::Vendor vendor(scenario::load(options.file, options.overrides).sim.seed);
+  print(trust::pem_of(trust::root_certificate_of(vendor)));
+  return ExitCode::passed;
 }
 
 }  // namespace nim::cli

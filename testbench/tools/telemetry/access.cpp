@@ -82,6 +82,27 @@ std::string load_token(const std::string& file) {
   return std::string(token);
 }
 
+Endpoint parse_endpoint(std::string_view flag, const std::string& text) {
+  Endpoint endpoint;
+  std::string_view port = text;
+  if (const std::size_t colon = text.rfind(':'); colon != std::string::npos) {
+    port.remove_prefix(colon + 1);
+    const std::string host = text.substr(0, colon);
+    if (host.starts_with('[') && host.ends_with(']')) {
+      endpoint.address = host.substr(1, host.size() - 2);
+    } else if (host != "localhost") {
+      endpoint.address = host.find(':') == std::string::npos ? host : "";
+    }
+  }
+  const auto [end, error] = std::from_chars(port.begin(), port.end(), endpoint.port);
+  if (error != std::errc{} || end != port.end() || !system::parse_ip(endpoint.address)) {
+    refuse(flag, text,
+           "give a port up to 65535, alone or after a numeric address, as in 8000, "
+           "127.0.0.1:8000 or [::1]:8000");
+  }
+  return endpoint;
+}
+
 }  // namespace
 
 bool is_loopback(const std::string& address) {
@@ -104,25 +125,20 @@ Guard load_guard(const GuardFiles& files) {
 }
 
 Endpoint endpoint_of(std::string_view flag, const std::string& text, const Guard& guard) {
-  Endpoint endpoint;
-  std::string_view port = text;
-  if (const std::size_t colon = text.rfind(':'); colon != std::string::npos) {
-    port.remove_prefix(colon + 1);
-    const std::string host = text.substr(0, colon);
-    if (host.starts_with('[') && host.ends_with(']')) {
-      endpoint.address = host.substr(1, host.size() - 2);
-    } else if (host != "localhost") {
-      endpoint.address = host.find(':') == std::string::npos ? host : "";
-    }
-  }
-  const auto [end, error] = std::from_chars(port.begin(), port.end(), endpoint.port);
-  if (error != std::errc{} || end != port.end() || !system::parse_ip(endpoint.address)) {
-    refuse(flag, text,
-           "give a port up to 65535, alone or after a numeric address, as in 8000, "
-           "127.0.0.1:8000 or [::1]:8000");
-  }
+  Endpoint endpoint = parse_endpoint(flag, text);
   if (!is_loopback(endpoint.address) && !(guard.tls && guard.token)) {
     refuse(flag, text, "an address beyond loopback needs --tls-cert, --tls-key and --token-file");
+  }
+  return endpoint;
+}
+
+Endpoint unguarded_endpoint_of(std::string_view flag, const std::string& text, const Guard& guard) {
+  Endpoint endpoint = parse_endpoint(flag, text);
+  if (!is_loopback(endpoint.address)) {
+    refuse(flag, text, "its protocol has neither TLS nor a token, so it listens on loopback alone");
+  }
+  if (guard.token) {
+    refuse(flag, text, "its protocol has no token, so it would be a way round --token-file");
   }
   return endpoint;
 }

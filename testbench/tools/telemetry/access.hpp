@@ -24,5 +24,8 @@ struct GuardFiles {
 /// `text` is `PORT` or `ADDRESS:PORT`. An address beyond loopback needs TLS and a token.
 [[nodiscard]] Endpoint endpoint_of(std::string_view flag, const std::string& text,
                                    const Guard& guard);
+/// For a server that the guard cannot protect: on loopback, and not beside a token.
+[[nodiscard]] Endpoint unguarded_endpoint_of(std::string_view flag, const std::string& text,
+                                             const Guard& guard);
 
 }  // namespace nim::telemetry

@@ -1,5 +1,5 @@
-// What the Redfish and gNMI servers have in common. Each runs on threads of its own, only reads the
-// store, and stops when it is destroyed.
+// What the Redfish, gNMI and SPDM servers have in common. Each runs on threads of its own, only
+// reads the store, and stops when it is destroyed.
 #pragma once
 
 #include <cstdint>
@@ -59,9 +59,12 @@ class Server {
   [[nodiscard]] virtual Endpoint endpoint() const = 0;
 };
 
-// Both throw an `InputError` if they cannot listen. The store must outlive them.
+// Each throws an `InputError` if it cannot listen. The store must outlive it.
 [[nodiscard]] std::unique_ptr<Server> serve_redfish(const SnapshotStore& store,
                                                     const Endpoint& endpoint, const Guard& guard);
+/// The MCTP endpoint of one node of the store, in the framing of DMTF's spdm-emu.
+[[nodiscard]] std::unique_ptr<Server> serve_spdm(const SnapshotStore& store,
+                                                 const Endpoint& endpoint, std::uint32_t node);
 /// In a build without gRPC it always throws.
 [[nodiscard]] std::unique_ptr<Server> serve_gnmi(const SnapshotStore& store,
                                                  const Endpoint& endpoint, const Guard& guard);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "testbench/system/bench.hpp"
+#include "testbench/system/boots.hpp"
 
 namespace nim::telemetry {
 namespace {
@@ -29,12 +30,19 @@ Snapshot snapshot_of(system::Bench& bench, Time time, bool is_final) {
         ModuleView{.counters = std::move(tree.group(node.name())),
                    .pcie_generation = node.config.host.pcie.generation,
                    .pcie_lanes = node.config.host.pcie.lanes,
-                   .node = index});
+                   .node = index,
+                   .boot = *system::boot_of(bench, index),
+                   .seed = bench.context().config().seed});
     node.managers.report(module.counters);
+    // A module that has not booted brings up no link, which the other end of a cable sees too.
+    const bool is_dark =
+        node.isolation || (scenario.topology.kind == scenario::TopologyKind::direct &&
+                           bench.node(1 - index).isolation);
     for (std::uint8_t port = 0; port < port_count; ++port) {
       const bool is_cabled = port < scenario.topology.planes || !scenario.topology.has_switches();
-      module.ports.at(port) = {system::mac_of(node.id, {port}), scenario.link_of(index).rate,
-                               is_cabled && !is_in_outage(node.cables_in.at(port), time)};
+      module.ports.at(port) = {
+          system::mac_of(node.id, {port}), scenario.link_of(index).rate,
+          is_cabled && !is_dark && !is_in_outage(node.cables_in.at(port), time)};
     }
   }
   return snapshot;

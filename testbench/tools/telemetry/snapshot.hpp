@@ -1,12 +1,14 @@
 // What the management interfaces see of a run: the statistics of one moment, which never change.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <vector>
 
+#include "models/trust/boot.hpp"
 #include "nim/sim/statistics.hpp"
 #include "nim/wire/headers.hpp"
 
@@ -29,12 +31,20 @@ struct ModuleView {
   std::uint32_t pcie_generation = 0;
   std::uint32_t pcie_lanes = 0;
   std::uint32_t node = 0;
+  trust::Boot boot;
+  std::uint64_t seed = 0;  ///< From which its keys follow.
 };
 
 struct Snapshot {
   Time time;
   bool is_final = false;  ///< The run has ended, and these are the report's values.
   std::vector<ModuleView> modules;
+
+  /// Null if there is no such node.
+  [[nodiscard]] const ModuleView* module_of(std::uint32_t node) const {
+    const auto found = std::ranges::find(modules, node, &ModuleView::node);
+    return found == modules.end() ? nullptr : &*found;
+  }
 };
 
 /// Between steps, on the simulation's thread. It changes no result.

@@ -14,7 +14,6 @@ namespace {
 using mctp::ByteString;
 using View = std::span<const std::uint8_t>;
 
-constexpr std::uint8_t mctp_type = 2;
 constexpr std::uint8_t header_revision = 1;
 constexpr std::uint8_t response_flag = 0x80;
 constexpr std::size_t header_size = 16;
@@ -101,7 +100,7 @@ std::optional<Packet> from_body(View body) {
 
 std::uint64_t not_kept(std::size_t size) { return ~std::uint64_t{0} >> (64 - (8 * size)); }
 
-void put_link_status(ByteString& out, const PortView& port) {
+void put_link_status(ByteString& out, const PortView& port, trust::BootStatus boot) {
   const auto* const speed =
       std::ranges::find(speed_codes, port.rate, &std::pair<Rate, std::uint8_t>::first);
   const unsigned code = port.is_up && speed != speed_codes.end() ? speed->second : 0U;
@@ -109,7 +108,8 @@ void put_link_status(ByteString& out, const PortView& port) {
       (port.is_up ? 1U : 0U) | (std::min(code, see_extended_speed) << 1U) |
           (code << extended_speed_shift),
       word);
-  put(out, 0, 2 * word);  // Other indications, and the maker's own.
+  put(out, 0, word);                                // Other indications.
+  put(out, static_cast<std::uint8_t>(boot), word);  // The maker's own.
 }
 
 struct Statistic {
@@ -188,6 +188,10 @@ bool read_link_status(View in, Response& response) {
       response.values.emplace_back("speed_mbps", rate / 1_Mbps);
     }
   }
+  in = in.last(word);
+  if (const std::uint64_t refusal = take(in, word); refusal != 0) {
+    response.values.emplace_back("boot_refusal", refusal);
+  }
   return true;
 }
 
@@ -221,7 +225,7 @@ std::optional<ByteString> answer(View body, const ModuleView& module) {
   put(payload, static_cast<std::uint16_t>(code), 2);
   put(payload, static_cast<std::uint16_t>(reason), 2);
   if (code == Code::completed && static_cast<Type>(command->type) == Type::link_status) {
-    put_link_status(payload, module.ports.at(command->channel));
+    put_link_status(payload, module.ports.at(command->channel), module.boot.status);
   } else if (code == Code::completed) {
     put_statistics(payload, module, command->channel);
   }

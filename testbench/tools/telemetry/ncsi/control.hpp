@@ -13,6 +13,8 @@
 
 namespace nim::telemetry::ncsi {
 
+inline constexpr std::uint8_t mctp_type = 2;
+
 enum class Type : std::uint8_t { link_status = 0x0A, controller_statistics = 0x18 };
 
 // NOLINTNEXTLINE(performance-enum-size): any 16 bits may come in a response

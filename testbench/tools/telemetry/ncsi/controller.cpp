@@ -7,14 +7,13 @@
 #include <nlohmann/json.hpp>
 
 #include "nim/sim/clock.hpp"
+#include "testbench/tools/telemetry/ncsi/module_endpoint.hpp"
 
 namespace nim::telemetry::ncsi {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr mctp::Station controller{.address = 0x10, .endpoint = 8};
-constexpr mctp::Station responder{.address = 0x32, .endpoint = 9};
 constexpr std::uint64_t commands_per_round = 4;
 /// Assumed, for the module's firmware.
 constexpr Time time_to_answer = 1_ms;
@@ -67,9 +66,9 @@ void Controller::ask() {
   command_ = {.type = place % 2 == 0 ? Type::link_status : Type::controller_statistics,
               .instance = static_cast<std::uint8_t>((commands_ % 255) + 1),
               .channel = static_cast<std::uint8_t>(place / 2)};
-  request_ = send(
-      {controller, responder, static_cast<std::uint8_t>(commands_ % 8), true, encode(command_)},
-      bus_free_at_);
+  request_ = send({mctp::controller_station, mctp::module_station,
+                   static_cast<std::uint8_t>(commands_ % 8), true, encode(command_)},
+                  bus_free_at_);
   ++commands_;
 }
 
@@ -84,12 +83,15 @@ Json Controller::to_json(const std::vector<Transfer>& transfers) {
 }
 
 Time Controller::exchange(std::size_t node, const Snapshot& snapshot) {
-  const mctp::Message asked = received_by(responder, request_);
+  mctp::ModuleEndpoint endpoint;
+  std::optional<mctp::Message> answered;
+  for (const Transfer& transfer : request_) {
+    answered = endpoint.take(transfer.bytes, snapshot.modules[node]);
+  }
   Time bus_free_at = bus_free_at_ + time_to_answer;
-  const std::vector<Transfer> reply = send(
-      {responder, asked.from, asked.tag, false, sound(answer(asked.body, snapshot.modules[node]))},
-      bus_free_at);
-  const Response response = sound(decode(received_by(controller, reply).body, command_));
+  const std::vector<Transfer> reply = send(sound(std::move(answered)), bus_free_at);
+  const Response response =
+      sound(decode(received_by(mctp::controller_station, reply).body, command_));
 
   Json values = Json::object();
   for (const auto& [name, value] : response.values) {

@@ -1,5 +1,5 @@
-// Carries the Redfish service over HTTP or HTTPS, on one thread. Beast and Asio are slow to
-// compile, so no other file includes them.
+// Carries the Redfish service over HTTP or HTTPS, on one thread. Beast is slow to compile, so no
+// other file includes it.
 
 // Handlers run on one thread and need no fences, which GCC refuses under ThreadSanitizer.
 #define BOOST_ASIO_DISABLE_FENCED_BLOCK
@@ -12,15 +12,11 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <thread>
 #include <tuple>
 #include <type_traits>
 // Asio 1.74 needs this and does not include it.
 #include <utility>
 
-#include <spdlog/spdlog.h>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ssl/context.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -31,9 +27,8 @@
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 
-#include "nim/sim/input_error.hpp"
+#include "testbench/tools/telemetry/listener.hpp"
 #include "testbench/tools/telemetry/redfish/service.hpp"
-#include "testbench/tools/telemetry/server.hpp"
 
 namespace nim::telemetry {
 namespace redfish {
@@ -42,24 +37,22 @@ namespace {
 namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using Error = boost::system::error_code;
-using Socket = asio::ip::tcp::socket;
+using Socket = Listener::Socket;
 using TlsStream = asio::ssl::stream<Socket>;
 using HttpRequest = http::request<http::string_body>;
 using HttpResponse = http::response<http::string_body>;
 
 constexpr std::size_t most_header_bytes = 8192;
 constexpr std::size_t most_body_bytes = 16384;
-constexpr std::size_t most_connections = 256;
 /// For each of a handshake, a request, a response and the close.
 constexpr std::chrono::seconds io_timeout{5};
-constexpr std::chrono::milliseconds accept_retry{20};
 
 /// What all connections share. Only the server's thread touches it.
 struct SharedState {
   const SnapshotStore& store;
   Guard guard;
+  std::optional<asio::ssl::context> tls;
   Sessions sessions;
-  std::size_t connections = 0;
 };
 
 /// A list may be spread over several lines of the header.
@@ -132,13 +125,11 @@ template <class Stream>
 class Connection : public std::enable_shared_from_this<Connection<Stream>> {
  public:
   template <class... TlsContext>
-  Connection(SharedState& shared, Socket socket, TlsContext&... tls)
-      : shared_(shared), stream_(std::move(socket), tls...), timer_(stream_.get_executor()) {
-    ++shared_.connections;
-  }
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection() { --shared_.connections; }
+  Connection(SharedState& shared, Listener::Ticket ticket, Socket socket, TlsContext&... tls)
+      : shared_(shared),
+        ticket_(std::move(ticket)),
+        stream_(std::move(socket), tls...),
+        timer_(stream_.get_executor()) {}
 
   void start() {
     if constexpr (is_tls) {
@@ -276,6 +267,7 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
   }
 
   SharedState& shared_;
+  Listener::Ticket ticket_;
   Stream stream_;
   asio::steady_timer timer_;
   boost::beast::flat_buffer buffer_{most_header_bytes + most_body_bytes};
@@ -298,92 +290,32 @@ std::optional<asio::ssl::context> context_of(const std::optional<Tls>& tls) {
   return context;
 }
 
-class HttpServer final : public Server {
- public:
-  HttpServer(const SnapshotStore& store, const Endpoint& endpoint, const Guard& guard)
-      : shared_{store, guard},
-        tls_(context_of(guard.tls)),
-        acceptor_(io_, {asio::ip::make_address(endpoint.address), endpoint.port}),
-        endpoint_{endpoint.address, acceptor_.local_endpoint().port()} {
-    accept();
-    thread_ = std::thread([this] { run(); });
+void serve_connection(SharedState& shared, Socket socket, Listener::Ticket ticket) {
+  if (shared.tls) {
+    std::make_shared<Connection<TlsStream>>(shared, std::move(ticket), std::move(socket),
+                                            *shared.tls)
+        ->start();
+  } else {
+    std::make_shared<Connection<Socket>>(shared, std::move(ticket), std::move(socket))->start();
   }
-  ~HttpServer() override {
-    io_.stop();
-    thread_.join();
-  }
-
-  [[nodiscard]] Endpoint endpoint() const override { return endpoint_; }
-
- private:
-  void run() {
-    while (!io_.stopped()) {
-      try {
-        io_.run();
-      } catch (const std::exception& failure) {
-        spdlog::warn("Redfish dropped a connection: {}", failure.what());
-      }
-    }
-  }
-
-  void accept() {
-    acceptor_.async_accept([this](const Error& error, Socket socket) {
-      if (error) {
-        accept_later();  // It may be out of file descriptors.
-        return;
-      }
-      // First, so that a connection that throws is not the last.
-      if (shared_.connections + 1 < most_connections) {
-        accept();
-      } else {
-        accept_later();
-      }
-      serve(std::move(socket));
-    });
-  }
-
-  /// Meanwhile, new clients wait in the kernel's backlog.
-  void accept_later() {
-    retry_.expires_after(accept_retry);
-    retry_.async_wait([this](const Error&) {
-      if (shared_.connections < most_connections) {
-        accept();
-      } else {
-        accept_later();
-      }
-    });
-  }
-
-  void serve(Socket socket) {
-    Error ignored;
-    std::ignore = socket.set_option(asio::ip::tcp::no_delay(true), ignored);
-    if (tls_) {
-      std::make_shared<Connection<TlsStream>>(shared_, std::move(socket), *tls_)->start();
-    } else {
-      std::make_shared<Connection<Socket>>(shared_, std::move(socket))->start();
-    }
-  }
-
-  // These two outlive `io_`, which takes the open connections with it.
-  SharedState shared_;
-  std::optional<asio::ssl::context> tls_;
-  asio::io_context io_;
-  asio::ip::tcp::acceptor acceptor_;
-  asio::steady_timer retry_{io_};
-  Endpoint endpoint_;
-  std::thread thread_;
-};
+}
 
 }  // namespace
 }  // namespace redfish
 
 std::unique_ptr<Server> serve_redfish(const SnapshotStore& store, const Endpoint& endpoint,
                                       const Guard& guard) {
+  std::shared_ptr<redfish::SharedState> shared;
   try {
-    return std::make_unique<redfish::HttpServer>(store, endpoint, guard);
+    shared = std::make_shared<redfish::SharedState>(
+        redfish::SharedState{store, guard, redfish::context_of(guard.tls)});
   } catch (const boost::system::system_error& failure) {
     throw InputError("Redfish cannot listen on " + endpoint.text() + ": " + failure.what());
   }
+  return std::make_unique<Listener>(
+      "Redfish", endpoint, [shared](Listener::Socket socket, Listener::Ticket ticket) {
+        redfish::serve_connection(*shared, std::move(socket), std::move(ticket));
+      });
 }
 
 }  // namespace nim::telemetry

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "testbench/tools/telemetry/redfish/integrity.hpp"
 #include "testbench/tools/telemetry/redfish/metrics.hpp"
 
 namespace nim::telemetry::redfish {
@@ -17,6 +18,8 @@ constexpr std::string_view root_path = "/redfish/v1";
 constexpr std::string_view odata_path = "/redfish/v1/odata";
 constexpr std::string_view metadata_path = "/redfish/v1/$metadata";
 constexpr std::string_view chassis_path = "/redfish/v1/Chassis";
+constexpr std::string_view integrity_path = "/redfish/v1/ComponentIntegrity";
+constexpr std::string_view signing_action = "ComponentIntegrity.SPDMGetSignedMeasurements";
 constexpr std::string_view session_service_path = "/redfish/v1/SessionService";
 constexpr std::string_view schema_folder = "http://redfish.dmtf.org/schemas/v1";
 
@@ -38,12 +41,16 @@ constexpr auto schemas = std::to_array<Schema>({
     {"PortMetrics", "v1_8_1"},
     {"NetworkDeviceFunction", "v1_11_1"},
     {"NetworkDeviceFunctionMetrics", "v1_2_0"},
+    {"ComponentIntegrity", "v1_3_2"},
+    {"Certificate", "v1_9_2"},
     {"SessionService", "v1_1_8"},
     {"Session", "v1_7_0"},
     {"SessionCollection", ""},
     {"ChassisCollection", ""},
     {"NetworkAdapterCollection", ""},
     {"PortCollection", ""},
+    {"ComponentIntegrityCollection", ""},
+    {"CertificateCollection", ""},
     {"NetworkDeviceFunctionCollection", ""},
 });
 
@@ -128,9 +135,41 @@ Json adapter_resource(const Place& at, const ModuleView& module) {
 
   Json out = resource(at, "NetworkAdapter", "Network interface module");
   out["Controllers"].push_back(std::move(controller));
-  for (const char* below : {"Ports", "NetworkDeviceFunctions", "Metrics"}) {
+  for (const char* below : {"Ports", "NetworkDeviceFunctions", "Certificates", "Metrics"}) {
     out[below] = link((at / below).path);
   }
+  add_boot(module.boot, out);
+  return out;
+}
+
+std::string adapter_path_of(const ModuleView& module) {
+  return fmt::format("{}/{}/NetworkAdapters/0", chassis_path, module.node);
+}
+
+Json certificate_link(const ModuleView& module) {
+  return link(adapter_path_of(module) + "/Certificates/0");
+}
+
+std::string signing_path_of(const ModuleView& module) {
+  return fmt::format("{}/{}/Actions/{}", integrity_path, module.node, signing_action);
+}
+
+Json integrity_resource(const Place& at, const ModuleView& module) {
+  const bool has_booted = !module.boot.is_refused();
+  Json out = resource(at, "ComponentIntegrity", fmt::format("Integrity of node {}", module.node));
+  out["ComponentIntegrityType"] = "SPDM";
+  out["ComponentIntegrityTypeVersion"] = has_booted ? "1.2.0" : "";
+  out["ComponentIntegrityEnabled"] = has_booted;
+  out["TargetComponentURI"] = adapter_path_of(module);
+  if (has_booted) {
+    Json& spdm = out["SPDM"];
+    spdm["Requester"] = link(fmt::format("{}/", root_path));
+    spdm["MeasurementSet"] = measurement_set(module.boot);
+    spdm["IdentityAuthentication"]["ResponderAuthentication"]["ComponentCertificate"] =
+        certificate_link(module);
+  }
+  out["Actions"][fmt::format("#{}", signing_action)]["target"] = signing_path_of(module);
+  add_boot(module.boot, out);
   return out;
 }
 
@@ -169,6 +208,14 @@ Json find_in_adapter(const Place& adapter, const ModuleView& module) {
   if (const Place at = adapter / "NetworkDeviceFunctions"; at.is_wanted()) {
     return collection(at, "NetworkDeviceFunctionCollection", module.ports.size());
   }
+  if (const Place at = adapter / "Certificates"; at.is_wanted()) {
+    return collection(at, "CertificateCollection", module.boot.is_refused() ? 0 : 1);
+  }
+  if (const Place at = adapter / "Certificates" / "0";
+      at.is_wanted() && !module.boot.is_refused()) {
+    return resource(at, "Certificate", "Test certificates of slot 0",
+                    certificate_properties(module));
+  }
   for (std::size_t port = 0; port < module.ports.size(); ++port) {
     if (Json found = find_in_port(adapter, module, port); !found.is_null()) {
       return found;
@@ -177,10 +224,10 @@ Json find_in_adapter(const Place& adapter, const ModuleView& module) {
   return nullptr;
 }
 
-Json find_in_chassis(const Place& chassis, const ModuleView& module, std::size_t node) {
+Json find_in_chassis(const Place& chassis, const ModuleView& module) {
   const Place adapters = chassis / "NetworkAdapters";
   if (chassis.is_wanted()) {
-    Json out = resource(chassis, "Chassis", fmt::format("Node {}", node));
+    Json out = resource(chassis, "Chassis", fmt::format("Node {}", module.node));
     out["ChassisType"] = "Module";
     out["NetworkAdapters"] = link(adapters.path);
     return out;
@@ -191,18 +238,23 @@ Json find_in_chassis(const Place& chassis, const ModuleView& module, std::size_t
   return find_in_adapter(adapters / "0", module);
 }
 
-Json find_in_modules(std::string_view path, const Snapshot& snapshot) {
-  const Place all{path, std::string(chassis_path)};
+Json find_in_integrity(const Place& at, const ModuleView& module) {
+  return at.is_wanted() ? integrity_resource(at, module) : Json();
+}
+
+/// In a collection that has a member for each module.
+Json find_in_modules(const Place& all, std::string_view type, const Snapshot& snapshot,
+                     Json (*find_in_member)(const Place&, const ModuleView&)) {
   if (all.is_wanted()) {
-    Json out = collection(all, "ChassisCollection", snapshot.modules.size());
+    Json out = collection(all, type, snapshot.modules.size());
     for (std::size_t place = 0; place < snapshot.modules.size(); ++place) {
       out["Members"][place] = link((all / snapshot.modules[place].node).path);
     }
     return out;
   }
   for (const ModuleView& module : snapshot.modules) {
-    if (const Place chassis = all / module.node; chassis.leads_to_wanted()) {
-      return find_in_chassis(chassis, module, module.node);
+    if (const Place member = all / module.node; member.leads_to_wanted()) {
+      return find_in_member(member, module);
     }
   }
   return nullptr;
@@ -214,6 +266,7 @@ Json service_root() {
   out["Name"] = "nimsim";
   out["RedfishVersion"] = "1.6.0";
   out["Chassis"] = link(chassis_path);
+  out["ComponentIntegrity"] = link(integrity_path);
   out["SessionService"] = link(session_service_path);
   out["Links"]["Sessions"] = link(sessions_path);
   return out;
@@ -240,6 +293,8 @@ Json odata_service() {
   out["value"].push_back(
       {{"name", "Service"}, {"kind", "Singleton"}, {"url", fmt::format("{}/", root_path)}});
   out["value"].push_back({{"name", "Chassis"}, {"kind", "Singleton"}, {"url", chassis_path}});
+  out["value"].push_back(
+      {{"name", "ComponentIntegrity"}, {"kind", "Singleton"}, {"url", integrity_path}});
   return out;
 }
 
@@ -312,13 +367,32 @@ std::optional<Document> resource_at(std::string_view path, const Snapshot& snaps
   if (const Session* const session = session_at(path, sessions)) {
     return session_document(*session);
   }
-  Json found = find_in_modules(path, snapshot);
+  const Place integrity{path, std::string(integrity_path)};
+  Json found =
+      integrity.leads_to_wanted()
+          ? find_in_modules(integrity, "ComponentIntegrityCollection", snapshot, find_in_integrity)
+          : find_in_modules({path, std::string(chassis_path)}, "ChassisCollection", snapshot,
+                            find_in_chassis);
   if (found.is_null()) {
     return std::nullopt;
   }
   oem_of(found)["SimulatedTimePs"] = snapshot.time.value;
   oem_of(found)["Final"] = snapshot.is_final;
   return document_of(found);
+}
+
+const ModuleView* module_signing_at(std::string_view path, const Snapshot& snapshot) {
+  if (!path.ends_with(signing_action)) {
+    return nullptr;
+  }
+  const auto found = std::ranges::find(snapshot.modules, path, signing_path_of);
+  return found == snapshot.modules.end() ? nullptr : &*found;
+}
+
+Document signed_measurements_document(const ModuleView& module, const std::string& parameters) {
+  Json out = signed_measurements(module, parameters);
+  out["Certificate"] = certificate_link(module);
+  return document_of(out);
 }
 
 bool is_public(std::string_view path) {

@@ -27,6 +27,12 @@ struct Document {
 /// Null if none is there.
 [[nodiscard]] const Session* session_at(std::string_view path, const Sessions& sessions);
 
+/// The module whose action SPDMGetSignedMeasurements is at `path`, or null.
+[[nodiscard]] const ModuleView* module_signing_at(std::string_view path, const Snapshot& snapshot);
+/// Of a module that has booted. Throws `BadParameter`.
+[[nodiscard]] Document signed_measurements_document(const ModuleView& module,
+                                                    const std::string& parameters);
+
 /// Whether the standard lets anybody read it.
 [[nodiscard]] bool is_public(std::string_view path);
 

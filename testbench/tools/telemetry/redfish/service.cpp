@@ -16,6 +16,7 @@
 #include "nim/sim/quantity_text.hpp"
 #include "testbench/scenario/user_text.hpp"
 #include "testbench/tools/telemetry/access.hpp"
+#include "testbench/tools/telemetry/redfish/integrity.hpp"
 
 namespace nim::telemetry::redfish {
 namespace {
@@ -111,6 +112,8 @@ std::string_view message_id_of(Status status) {
       return "NoValidSession";
     case Status::method_not_allowed:
       return "OperationNotAllowed";
+    case Status::conflict:
+      return "OperationFailed";
     case Status::body_too_large:
       return "PayloadTooLarge";
     case Status::internal_error:
@@ -154,33 +157,65 @@ Reply log_in(const Request& request, const Guard& guard, Sessions& sessions) {
           .auth_token = session->token};
 }
 
-/// For a client that has been admitted, and a resource that is there.
+Reply wrong_method(const std::string& allow, std::string_view why = "") {
+  Reply reply = refusal(Status::method_not_allowed,
+                        why.empty() ? fmt::format("This resource allows only {}.", allow) : why);
+  reply.allow = allow;
+  return reply;
+}
+
+/// For a request that asks for its answer in a form that there is not.
+std::optional<Reply> wrong_form(const Request& request, const Target& target,
+                                std::string_view media_type) {
+  // The standard has a service refuse these, and ignore any other parameter.
+  if (target.has_odata_query) {
+    return refusal(Status::not_implemented, "No query parameter that begins with $ is supported.");
+  }
+  if (request.method != "DELETE" && !accepts(request.accept, media_type)) {
+    return refusal(Status::not_acceptable,
+                   fmt::format("The Accept header must allow {} in UTF-8.", media_type));
+  }
+  return std::nullopt;
+}
+
+// These two are for a client that has been admitted, and a target that is there.
+
 Reply carry_out(const Request& request, const Target& target, Document document, const Guard& guard,
                 Sessions& sessions) {
   const std::string change = change_allowed_at(target.path, guard, sessions);
   const std::string allow = change.empty() ? "GET, HEAD" : "GET, HEAD, " + change;
   if (!reads(request) && request.method != change) {
     const bool lacks_tls = request.method == "POST" && target.path == sessions_path;
-    Reply reply = refusal(Status::method_not_allowed,
-                          lacks_tls ? "A login needs TLS: serve with --tls-cert and --tls-key."
-                                    : fmt::format("This resource allows only {}.", allow));
-    reply.allow = allow;
-    return reply;
+    return wrong_method(allow,
+                        lacks_tls ? "A login needs TLS: serve with --tls-cert and --tls-key." : "");
   }
-  // The standard has a service refuse these, and ignore any other parameter.
-  if (target.has_odata_query) {
-    return refusal(Status::not_implemented, "No query parameter that begins with $ is supported.");
+  if (std::optional<Reply> refused = wrong_form(request, target, document.media_type)) {
+    return *std::move(refused);
   }
   if (request.method == "DELETE") {
     sessions.close(*session_at(target.path, sessions));
     return {Status::no_content};
   }
-  if (!accepts(request.accept, document.media_type)) {
-    return refusal(Status::not_acceptable,
-                   fmt::format("The Accept header must allow {} in UTF-8.", document.media_type));
-  }
   return request.method == "POST" ? log_in(request, guard, sessions)
                                   : Reply{Status::ok, std::move(document), allow};
+}
+
+Reply sign_measurements(const Request& request, const Target& target, const ModuleView& module) {
+  if (request.method != "POST") {
+    return wrong_method("POST");
+  }
+  if (std::optional<Reply> refused = wrong_form(request, target, Document().media_type)) {
+    return *std::move(refused);
+  }
+  if (module.boot.is_refused()) {
+    return refusal(Status::conflict, fmt::format("Node {} did not boot, so it has no key: {}.",
+                                                 module.node, module.boot.reason));
+  }
+  try {
+    return {Status::ok, signed_measurements_document(module, request.body)};
+  } catch (const BadParameter& bad) {
+    return refusal(Status::bad_request, bad.what());
+  }
 }
 
 }  // namespace
@@ -212,6 +247,9 @@ Reply answer(const Request& request, const Snapshot& snapshot, const Guard& guar
   }
   if (!request.odata_version.empty() && request.odata_version != "4.0") {
     return refusal(Status::precondition_failed, "OData-Version must be 4.0.");
+  }
+  if (const ModuleView* const module = module_signing_at(target.path, snapshot)) {
+    return sign_measurements(request, target, *module);
   }
   std::optional<Document> document = resource_at(target.path, snapshot, sessions);
   if (!document) {

@@ -21,6 +21,7 @@ enum class Status : std::uint16_t {
   method_not_allowed = 405,
   not_acceptable = 406,
   request_timeout = 408,
+  conflict = 409,
   precondition_failed = 412,
   body_too_large = 413,
   header_too_large = 431,
