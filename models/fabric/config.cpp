@@ -37,7 +37,7 @@ void EcnConfig::declare(Parameters p) {
                  "Queue up to which none is marked; auto is kmax / 4, or 32 us at the port's rate, "
                  "or a fifth of a short queue's limit, or under nscc 0.2 BDP");
   p.add_optional("kmax", kmax, {0_B, 4_GiB}, "auto", Origin::assumed,
-                 "Queue beyond which all are; auto is 4 x kmin");
+                 "Queue beyond which all are; auto is 4 x kmin, or kmin if all traffic is TCP");
   p.add_optional("pmax", pmax, {0, 1}, "auto", Origin::assumed,
                  "Chance of a mark at kmax; auto is 0.2, or 1 under nscc");
   p.add_choice("mark_at", mark_at, {{"dequeue", Marking::dequeue}, {"enqueue", Marking::enqueue}},

@@ -77,6 +77,8 @@ sim::EcnConfig Settings::ecn_at(const PortPlan& port) const {
   sim::EcnConfig ecn =
       config.ecn.for_port(rate, nscc || span < usual ? std::optional(span) : std::nullopt);
   ecn.pmax = nscc ? config.ecn.pmax.value_or(1) : ecn.pmax;
+  // DCTCP wants a step, where the others want a slope.
+  ecn.kmax = tcp_alone ? config.ecn.kmax.value_or(ecn.kmin) : ecn.kmax;
   return ecn;
 }
 

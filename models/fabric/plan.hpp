@@ -44,6 +44,7 @@ struct Settings {
   Time exact_every = 1_us;
   Time skew;  ///< The most that a cable may hold a frame back.
   bool nscc = false;
+  bool tcp_alone = false;
   Time base_rtt;  ///< The longest of the nodes'. Only trimming and NSCC need it.
 
   /// These two work out what is `auto`.

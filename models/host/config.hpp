@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "nim/sim/parameters.hpp"
 #include "nim/sim/pcie_config.hpp"
@@ -37,8 +38,12 @@ struct CpuConfig {
   Time mmio_latency = 100_ns;
   std::uint32_t posted_writes = 4;
   bool blueflame = true;
+  std::optional<std::uint32_t> cores;
 
   void declare(Parameters p) {
+    p.add_optional("cores", cores, {1, 4096}, "auto", Origin::assumed,
+                   "Cores that serve this module, to which threads are pinned in turn; auto is one "
+                   "for each thread");
     p.add("post_cost", post_cost, {0_ns, 1_ms}, Origin::assumed,
           "A thread's time to write one work request");
     p.add("doorbell_cost", doorbell_cost, {0_ns, 1_ms}, Origin::assumed,
@@ -87,7 +92,7 @@ struct Config {
     p.add("clock", clock, {10_MHz, 10_GHz}, Origin::assumed,
           "Clock on which the root port arbitrates and threads start work");
     p.add("raw_ring", raw_ring, {1, 1U << 20U}, Origin::assumed,
-          "Frames that the raw receive queue can hold");
+          "Frames that the raw receive queue, and each one for TCP, can hold");
     pcie.declare(p.scope("pcie"));
     memory.declare(p.scope("memory"));
     cpu.declare(p.scope("cpu"));

@@ -189,8 +189,18 @@ void Verbs::request_notification(Thread& thread, const CompletionQueue& cq, bool
 }
 
 void Verbs::return_raw_slots(Thread& thread) {
+  return_raw_slots(thread, {}, completions_.raw_frames_polled());
+}
+
+void Verbs::return_raw_slots(Thread& thread, RawQueueNumber queue, std::uint64_t taken) {
   ring(thread, Register::raw_doorbell,
-       Doorbell{.count = static_cast<std::uint32_t>(completions_.raw_frames_polled())}.encode());
+       Doorbell{queue.value, static_cast<std::uint32_t>(taken)}.encode());
+}
+
+void Verbs::arm_interrupt(Thread& thread, const CompletionQueue& cq) {
+  completions_.require_own(cq);
+  ring(thread, Register::arm_interrupt,
+       Doorbell{cq.number().value, static_cast<std::uint32_t>(cq.consumed())}.encode());
 }
 
 void Verbs::ring(Thread& thread, Register target, sim::Payload data) {
@@ -203,6 +213,9 @@ std::optional<WorkCompletion> Verbs::poll(Thread& thread, CompletionQueue& cq) {
   for (auto entry = completions_.next_entry(thread, cq); !entry.empty();
        entry = completions_.next_entry(thread, cq)) {
     const Cqe cqe = Cqe::decode(entry.bytes());
+    if (cqe.opcode == WorkOpcode::receive_segment) {
+      return WorkCompletion{.cqe = cqe};
+    }
     if (cqe.qp == Qpn{}) {
       continue;  // A reset has struck it out.
     }

@@ -56,6 +56,10 @@ class Verbs {
   [[nodiscard]] CompletionQueue& create_cq(std::uint64_t entries) {
     return completions_.create(entries, nullptr);
   }
+  /// One that interrupts the host.
+  [[nodiscard]] CompletionQueue& create_cq(std::uint64_t entries, const InterruptSetup& interrupt) {
+    return completions_.create(entries, nullptr, interrupt);
+  }
   [[nodiscard]] SharedReceiveQueue& create_srq(std::uint32_t depth, std::uint32_t list_entries = 1,
                                                ProtectionDomain domain = {});
   /// Asks for one `srq_limit_reached` event, when a message leaves the queue fewer receives than
@@ -79,6 +83,11 @@ class Verbs {
   /// Until this, events are only counted. `poller` runs whenever one lands.
   void open_event_queue(Thread& poller) { completions_.open_event_queue(poller); }
   void open_raw_queue(Thread& poller) { completions_.open_raw_queue(poller); }
+  /// Each segment that lands there has a completion of `receive_segment`.
+  [[nodiscard]] RawQueueNumber open_tcp_queue(const RawQueueSetup& setup, bool joins_rss) {
+    return device_.open_tcp_queue(setup, joins_rss);
+  }
+  void steer(const wire::TcpFlow& flow, RawQueueNumber queue) { device_.steer(flow, queue); }
 
   // The data path, at the thread's cost. A list of requests takes one doorbell.
 
@@ -98,6 +107,10 @@ class Verbs {
     return completions_.poll_raw(thread);
   }
   void return_raw_slots(Thread& thread);
+  /// Of a TCP queue, from which `taken` segments have been taken in all.
+  void return_raw_slots(Thread& thread, RawQueueNumber queue, std::uint64_t taken);
+  /// Asks for one interrupt, once there is a completion beyond those polled so far.
+  void arm_interrupt(Thread& thread, const CompletionQueue& cq);
 
   [[nodiscard]] Time post_cost() const { return config_.cpu.post_cost; }
   /// Completions, events and raw frames taken so far.

@@ -31,6 +31,9 @@ struct SendRequest {
   std::uint64_t swap_or_add = 0;
   std::uint64_t compare = 0;
   std::optional<DatagramTarget> target;  ///< UD only.
+  /// For `tso`, with `immediate` as the MSS: Ethernet, IP and TCP, as for an empty segment.
+  sim::Payload tcp_headers;
+  bool is_repeat = false;  ///< For `tso`: it counts among the retransmitted packets.
 };
 
 struct ReceiveRequest {
@@ -54,6 +57,7 @@ struct RegionOptions {
 class CompletionQueue {
  public:
   [[nodiscard]] CqNumber number() const { return number_; }
+  [[nodiscard]] std::uint64_t consumed() const { return consumed_; }
   /// For measurement, if it wakes a thread: when the entry last polled had reached memory.
   [[nodiscard]] Time last_landing() const { return last_landing_; }
 

@@ -17,14 +17,28 @@ bool offers(QpType type, WorkOpcode opcode) {
   return type == QpType::rc || plain_send || (type == QpType::uc && is_write(opcode));
 }
 
+void check_tso(QpType type, const SendRequest& request) {
+  require(type == QpType::raw_packet, "only a raw-packet QP offers TSO");
+  const std::optional<wire::TcpLayout> layout = wire::find_tcp(request.tcp_headers.bytes());
+  require(layout && layout->payload == request.tcp_headers.size().value,
+          "a TSO request needs Ethernet, IP and TCP headers, and nothing behind them");
+  require(request.immediate > 0 && !request.inline_data && !request.target,
+          "a TSO request needs an MSS, and has no inline payload and no target");
+  check_list(request.local, 1);
+}
+
 }  // namespace
 
 void WqeWriter::check(const QueuePair& qp, const SendRequest& request) const {
   const WorkOpcode opcode = request.opcode;
+  if (opcode == WorkOpcode::tso) {
+    check_tso(qp.type_, request);
+    return;
+  }
   const bool pulls = opcode == WorkOpcode::read || is_atomic(opcode);
   require(pulls || is_send(opcode) || is_write(opcode), "a send queue was given no send opcode");
   require(qp.type_ != QpType::raw_packet || (opcode == WorkOpcode::send && !request.solicited),
-          "a raw-packet QP offers only a plain SEND");
+          "a raw-packet QP offers only a plain SEND, and TSO");
   require(offers(qp.type_, opcode), "UC offers only SEND and WRITE, and UD only SEND");
   check_list(request.local, max_list_entries);
   if (qp.type_ == QpType::raw_packet) {
@@ -57,6 +71,7 @@ Wqe WqeWriter::to_wqe(const QueuePair& qp, const SendRequest& request) {
           .signalled = request.signalled,
           .fenced = request.fenced,
           .solicited = request.solicited,
+          .is_repeat = request.is_repeat,
           .qp = qp.number_,
           .remote_address = request.remote_address,
           .remote_key = request.remote_key,
@@ -66,6 +81,9 @@ Wqe WqeWriter::to_wqe(const QueuePair& qp, const SendRequest& request) {
           .target = request.target};
   if (!request.inline_data) {
     wqe.local = request.local;
+    if (request.opcode == WorkOpcode::tso) {
+      wqe.inline_data = request.tcp_headers;
+    }
     return wqe;
   }
   for (const Buffer& buffer : request.local) {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "nim/wire/tcp.hpp"
+
 namespace nim::port {
 namespace {
 
@@ -41,15 +43,30 @@ bool matches(const Fault& fault, const wire::ParsedFrame& fields, Time sent) {
          agrees(fault.psn, bth.psn.value()) && agrees(fault.qp, bth.destination_qp.value);
 }
 
-/// Flips a bit in the middle of the payload or, where there is none, in the ICRC. The frame gets
-/// real bytes of its own, as a virtual payload has no ICRC and a real one may be shared.
-void corrupt(Frame& frame, const wire::ParsedFrame& fields) {
-  frame.stored = sim::Payload::copy_of(frame.as_captured().bytes());
-  frame.described = {};
-  const std::size_t at = fields.kind == wire::FrameKind::receipt
-                             ? frame.length.value - wire::icrc_bytes
-                             : fields.payload_offset + (fields.payload_length / 2);
-  frame.stored.writable()[at] ^= 1U;
+/// The middle of the payload or, where there is none, the ICRC or the TCP header. None if only the
+/// FCS could catch the damage.
+std::optional<std::size_t> byte_to_corrupt(const Frame& frame, const wire::ParsedFrame& fields) {
+  if (const std::optional<wire::TcpLayout> tcp = wire::find_tcp(frame.stored.bytes())) {
+    return tcp->payload - 1 + ((tcp->payload_length + 1) / 2);
+  }
+  if (!fields.has_bth || fields.kind == wire::FrameKind::trimmed) {
+    return std::nullopt;
+  }
+  return fields.kind == wire::FrameKind::receipt
+             ? frame.length.value - wire::icrc_bytes
+             : fields.payload_offset + (fields.payload_length / 2);
+}
+
+/// Flips a bit, and returns whether a checksum other than the FCS covers it. The frame gets real
+/// bytes of its own, as a virtual payload has no checksum and a real one may be shared.
+bool corrupt(Frame& frame, const wire::ParsedFrame& fields) {
+  const std::optional<std::size_t> at = byte_to_corrupt(frame, fields);
+  if (at) {
+    frame.stored = sim::Payload::copy_of(frame.as_captured().bytes());
+    frame.described = {};
+    frame.stored.writable()[*at] ^= 1U;
+  }
+  return at.has_value();
 }
 
 }  // namespace
@@ -86,10 +103,8 @@ Fate FaultInjector::decide(FrameTransfer& transfer) {
       fate.lateness = skewed ? skew : Time{};
     }
     damage = apply_exact(fields, transfer.at, fate);
-    if (damage.corrupted && fields.has_bth && fields.kind != wire::FrameKind::trimmed) {
-      corrupt(transfer.frame, fields);
-    } else if (damage.corrupted) {
-      bad_fcs = true;  // With no ICRC, only the FCS can catch it.
+    if (damage.corrupted && !corrupt(transfer.frame, fields)) {
+      bad_fcs = true;
     }
   }
 

@@ -20,9 +20,23 @@ Frame raw_frame(Outgoing& packet) {
 
 }  // namespace
 
+Frame FrameBuilder::build_segment(Outgoing& packet) {
+  const bool has_payload = !packet.payload.empty();
+  Frame frame = make_tcp_frame(packet.tcp_headers, std::move(packet.payload));
+  frame.tag = {has_payload ? FrameTag::Kind::request : FrameTag::Kind::response, has_payload,
+               packet.is_tcp_repeat, packet.sender.qp.value, packet.traffic};
+  if (packet.is_tcp_repeat) {
+    ++retransmitted_packets_;
+  } else if (has_payload) {
+    ++first_transmissions_;
+    ++data_packets_;
+  }
+  return frame;
+}
+
 Frame FrameBuilder::build(Outgoing& packet) {
   if (packet.is_raw) {
-    return raw_frame(packet);
+    return packet.tcp_headers.empty() ? raw_frame(packet) : build_segment(packet);
   }
   const bool has_payload = !packet.payload.empty();
   Frame frame = make_roce_frame(packet.route, packet.transport, std::move(packet.payload));

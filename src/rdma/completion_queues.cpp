@@ -33,9 +33,16 @@ void CompletionQueues::add(Event event, Cycles ready) {
   }
 }
 
+void CompletionQueues::add_due_interrupts(Cycles now) {
+  while (const std::optional<Address> vector = interrupts.expire(now)) {
+    ++interrupts_raised_;
+    pending_.push({.ready = now, .entry = *vector});
+  }
+}
+
 CompletionQueues::Action CompletionQueues::action() const {
   const Pending& oldest = pending_.front();
-  if (std::holds_alternative<Event>(oldest.entry)) {
+  if (!std::holds_alternative<Cqe>(oldest.entry)) {
     return Action::write;
   }
   const Queue& queue = queues_[oldest.cq.value];
@@ -56,10 +63,16 @@ CompletionQueues::Written CompletionQueues::write(Cycles at) {
   if (const Event* const event = std::get_if<Event>(&oldest.entry); event != nullptr && events_) {
     return {{at, events_->setup.ring.address_of(events_->written++), event->encode()}};
   }
+  if (const Address* const vector = std::get_if<Address>(&oldest.entry)) {
+    return {{at, *vector, sim::Payload::zeros(4_B)}};
+  }
   const Cqe& cqe = std::get<Cqe>(oldest.entry);
   Queue& queue = queues_[oldest.cq.value];
   Written written{{at, queue.setup.ring.address_of(queue.written++), cqe.encode()}};
   queue.read_for_oldest = false;
+  if (queue.setup.interrupt) {
+    interrupts.on_entry(oldest.cq, at);
+  }
 
   const bool urgent = cqe.solicited || cqe.status != CompletionStatus::success;
   if (queue.notify == Notify::any || (queue.notify == Notify::solicited && urgent)) {
@@ -110,6 +123,7 @@ void CompletionQueues::report(sim::Statistics& out) const {
   out.count("cq_overruns", overruns_);
   out.count("cqes_lost", lost_);
   out.count("events", events_raised_);
+  out.count("interrupts", interrupts_raised_);
 }
 
 }  // namespace nim::rdma

@@ -48,10 +48,12 @@ void DoorbellUnit::ring_other(Register target, const Doorbell& doorbell, Cycles 
     ReceiveQueue& queue = units_.table.srqs.at(doorbell.queue);
     queue.ring.on_doorbell(doorbell.count);
     units_.fetcher.want_receives(nullptr, queue, at);
-  } else if (target != Register::raw_doorbell) {
-    units_.completions.request_notification({doorbell.queue}, target == Register::notify_solicited);
+  } else if (target == Register::raw_doorbell) {
+    units_.raw.on_doorbell(doorbell);
+  } else if (target == Register::arm_interrupt) {
+    units_.completions.interrupts.arm({doorbell.queue}, doorbell.count, at);
   } else {
-    units_.raw.on_doorbell(doorbell.count);
+    units_.completions.request_notification({doorbell.queue}, target == Register::notify_solicited);
   }
 }
 

@@ -40,7 +40,8 @@ void EgressLink::ask_pacer(QueuePair& qp, Sender::Role role, bool may_wait, Cycl
 
 Bytes EgressLink::frame_length(const QueuePair& qp, const Segment& segment) const {
   if (qp.type == QpType::raw_packet) {
-    return std::max(segment.size, Bytes{wire::min_frame_bytes});
+    return std::max(segment.size + (segment.is_tso ? segment.inline_data.size() : 0_B),
+                    Bytes{wire::min_frame_bytes});
   }
   return {wire::roce_frame_length(route_of(qp, segment), segment.transport, segment.size.value)};
 }
@@ -53,7 +54,8 @@ sim::Ref<Outgoing> EgressLink::outgoing(QueuePair& qp, Sender::Role role, const 
   packet->route = route_of(qp, segment);
   packet->transport = segment.transport;
   packet->frame_length = length;
-  packet->payload = segment.inline_data;
+  (segment.is_tso ? packet->tcp_headers : packet->payload) = segment.inline_data;
+  packet->is_tcp_repeat = segment.is_tcp_repeat;
   packet->awaits_payload = !segment.sources.empty();
   packet->is_raw = qp.type == QpType::raw_packet;
   packet->reports_sent = qp.type == QpType::rc ? segment.transport.ack_request

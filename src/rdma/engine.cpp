@@ -74,7 +74,7 @@ void Engine::step(Cycles now) {
     take_fetched(units.fetched.pop(), now);
   }
   if (std::min({units.requests_sent.next(), units.timers.next_work(), units.gaps.overdue.next(),
-                units.delivery.next_work()}) <= now) {
+                units.delivery.next_work(), units.completions.interrupts.next_work()}) <= now) {
     run_timers(now);
   }
   if (units.doorbells.has_work(now)) {
@@ -114,7 +114,7 @@ Cycles Engine::next_work() const {
       [&](const auto& each) { next = std::min(next, each.next_work(filled)); });
   next = std::min(next, std::min(units.fetcher.next_work(), units.context.next_work()));
   next = std::min(next, std::min(units.fetched.next(), units.requests_sent.next()));
-  next = std::min(next, units.delivery.next_work());
+  next = std::min(next, std::min(units.delivery.next_work(), units.completions.interrupts.next_work()));
   return std::min(next, std::min(units.timers.next_work(), units.gaps.overdue.next()));
 }
 
@@ -166,6 +166,7 @@ void Engine::run_timers(Cycles now) {
   while (QueuePair* const qp = units.delivery.expire(now)) {
     units.effects.follow_up(*qp, now + 1_cycles);
   }
+  units.completions.add_due_interrupts(now);
   while (units.gaps.overdue.due(now)) {
     const GapOverdue gap = units.gaps.overdue.pop();
     if (!units.receiving.of(gap.stream.qp).may_hold_filling(gap)) {

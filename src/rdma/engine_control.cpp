@@ -42,7 +42,11 @@ AddressHandle EngineControl::create_address(const wire::Route& route) {
 }
 
 CqNumber EngineControl::create_cq(const CqSetup& setup) {
-  return units_->completions.create(setup);
+  const CqNumber cq = units_->completions.create(setup);
+  if (setup.interrupt) {
+    units_->completions.interrupts.open(cq, *setup.interrupt, units_->core.clock());
+  }
+  return cq;
 }
 
 SrqNumber EngineControl::create_srq(const ReceiveRing& ring, ProtectionDomain domain) {
@@ -167,6 +171,15 @@ QpState EngineControl::query_qp(Qpn qp) const { return units_->table.at(qp).stat
 void EngineControl::open_raw_queue(const RawQueueSetup& setup) {
   units_->completions.require(setup.cq);
   units_->raw.open(setup);
+}
+
+RawQueueNumber EngineControl::open_tcp_queue(const RawQueueSetup& setup, bool joins_rss) {
+  units_->completions.require(setup.cq);
+  return units_->raw.open_for_tcp(setup, joins_rss);
+}
+
+void EngineControl::steer(const wire::TcpFlow& flow, RawQueueNumber queue) {
+  units_->raw.steer(flow, queue);
 }
 
 void EngineControl::open_event_queue(const Ring& ring) { units_->completions.open_events(ring); }

@@ -114,10 +114,11 @@ void ReceivePipeline::take_new_packet(Cycles now) {
 void ReceivePipeline::take_packet(sim::Ref<Packet> packet, Cycles now) {
   core_.log.trace(core_.clock().edge(now), "takes {}", *packet);
   if (packet->destination == Destination::raw_queue) {
-    if (const std::optional<Drop> reason = units_.raw.reason_to_drop()) {
+    const RawQueues::Route route = units_.raw.route(packet->frame);
+    if (const std::optional<Drop> reason = units_.raw.reason_to_drop(route)) {
       drop(*packet, *reason, now);
     } else {
-      units_.raw.store(*packet, units_.writer, units_.completions, occupy(*packet, now));
+      units_.raw.store(*packet, route, units_.writer, units_.completions, occupy(*packet, now));
     }
     return;
   }

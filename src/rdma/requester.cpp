@@ -31,10 +31,13 @@ std::optional<CompletionStatus> fatal_status(Syndrome syndrome) {
 void Requester::post(Wqe wqe, SendTimes times) {
   const Bytes size = wqe.size();
   const Sequence first = window_.end();
+  const bool is_tso = wqe.opcode == WorkOpcode::tso;
+  const Bytes each = is_tso ? Bytes{wqe.immediate} : qp_->connection.mtu;
+  const Bytes longest = is_tso ? wqe.inline_data.size() + std::min(size, each) : size;
   SendWork work{std::move(wqe),
                 size,
                 first,
-                first + packets_for(size, qp_->connection.mtu),
+                first + packets_for(size, each),
                 receives_posted_for_,
                 CompletionStatus::success,
                 std::move(times)};
@@ -42,8 +45,8 @@ void Requester::post(Wqe wqe, SendTimes times) {
     complete(std::move(work), CompletionStatus::flushed);
     return;
   }
-  const bool takes_one_packet = qp_->type == QpType::ud || qp_->type == QpType::raw_packet;
-  if (takes_one_packet && size > qp_->connection.mtu) {
+  if ((qp_->type == QpType::ud || qp_->type == QpType::raw_packet) &&
+      longest > qp_->connection.mtu) {
     work.fault = CompletionStatus::local_length_error;
   }
   receives_posted_for_ += takes_a_receive(work.wqe.opcode) ? 1U : 0U;

@@ -56,11 +56,35 @@ void describe_data(const QpAttributes& qp, const SendWork& work, Sequence sequen
   }
 }
 
+Segment tcp_segment_of(const SendWork& work, Sequence sequence) {
+  const Wqe& wqe = work.wqe;
+  const Bytes mss{wqe.immediate};
+  const Bytes offset = mss * (sequence - work.first);
+  const bool last = sequence + 1 == work.end;
+  const Bytes size = std::min(work.size - offset, mss);
+  // The opcode never reaches the wire, and only says whether the request ends here.
+  Segment segment{.transport{.opcode = last ? wire::Opcode::uc_send_last : wire::Opcode::uc_send_middle},
+                  .size = size,
+                  .sources = part_of(wqe.local, offset, size),
+                  .inline_data = sim::Payload::copy_of(wqe.inline_data.bytes()),
+                  .sequence_end = sequence + 1,
+                  .is_tso = true,
+                  .is_tcp_repeat = wqe.is_repeat,
+                  .sequence = sequence};
+  if (const std::optional<wire::TcpLayout> layout = wire::find_tcp(wqe.inline_data.bytes())) {
+    wire::cut_tcp_segment(segment.inline_data.writable(), *layout, offset.value, size.value, last);
+  }
+  return segment;
+}
+
 }  // namespace
 
 Segment segment_of(const QpAttributes& qp, const SendWork& work, Sequence sequence,
                    bool wants_ack) {
   const Wqe& wqe = work.wqe;
+  if (wqe.opcode == WorkOpcode::tso) [[unlikely]] {
+    return tcp_segment_of(work, sequence);
+  }
   const Connection& connection = qp.connection;
   const Bytes offset = connection.mtu * (sequence - work.first);
 

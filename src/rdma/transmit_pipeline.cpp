@@ -33,13 +33,6 @@ void follow_response(Outgoing& packet, Cause& cause, Time start) {
   }
 }
 
-/// A raw frame may be longer than a whole grant, and would then ask for one for ever.
-void refuse_if_longer(Requester& requester, Bytes grant) {
-  if (requester.can_send() && requester.peek().size > grant) {
-    requester.refuse_next(CompletionStatus::local_length_error);
-  }
-}
-
 bool rests(const Turn& turn, Cycles cycle) {
   return turn.own_pace && turn.own_pace->opens_at() > cycle;
 }
@@ -104,8 +97,12 @@ bool TransmitPipeline::serve(Grant& grant, Lookups& lookups, Cycles now) {
     }
     last_numbered_.reset();
   }
+  // A raw frame may be longer than a whole grant, and would then ask for one for ever.
   if (sent == Sent::nothing && cycle == now && current && qp.type == QpType::raw_packet) {
-    refuse_if_longer(qp.sends->requester, grant.budget);
+    if (Requester& requester = qp.sends->requester;
+        requester.can_send() && units_.egress.frame_length(qp, requester.peek()) > grant.budget) {
+      requester.refuse_next(CompletionStatus::local_length_error);
+    }
   }
   if (sent == Sent::waits || cycle == now) {
     cycle += core_.setup.config.interval;

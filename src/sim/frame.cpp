@@ -4,8 +4,20 @@
 
 #include "nim/wire/build.hpp"
 #include "nim/wire/congestion.hpp"
+#include "nim/wire/tcp.hpp"
 
 namespace nim {
+namespace {
+
+void seal(std::span<std::uint8_t> frame, Bytes payload_end) {
+  if (const std::optional<wire::TcpLayout> tcp = wire::find_tcp(frame)) {
+    wire::seal_tcp_frame(frame, *tcp);
+  } else {
+    wire::seal_roce_frame(frame, payload_end.value);
+  }
+}
+
+}  // namespace
 
 wire::ParsedFrame Frame::headers() const {
   constexpr Bytes longest_headers = 192_B;
@@ -24,7 +36,7 @@ sim::Payload Frame::as_captured() const {
   const Bytes payload_end = stored.size() + described.size();
   sim::Payload whole = sim::Payload(described).widened(stored.size(), length - payload_end);
   stored.copy_to(whole.writable());
-  wire::seal_roce_frame(whole.writable(), payload_end.value);
+  seal(whole.writable(), payload_end);
   return whole;
 }
 
@@ -69,6 +81,20 @@ Frame make_roce_frame(const wire::Route& route, const wire::TransportHeaders& tr
   if (frame.described.empty()) {
     wire::seal_roce_frame(frame.stored.writable(), (headers + size).value);
   }
+  return frame;
+}
+
+Frame make_tcp_frame(const sim::Payload& headers, sim::Payload payload) {
+  const Bytes payload_end = headers.size() + payload.size();
+  Frame frame{.length = std::max(payload_end, Bytes{wire::min_frame_bytes})};
+  if (payload.is_described()) {
+    frame.stored = headers;
+    frame.described = std::move(payload);
+    return frame;
+  }
+  frame.stored = std::move(payload).widened(headers.size(), frame.length - payload_end);
+  headers.copy_to(frame.stored.writable());
+  seal(frame.stored.writable(), payload_end);
   return frame;
 }
 

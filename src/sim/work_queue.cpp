@@ -19,13 +19,13 @@ constexpr std::size_t segment = 16;
 constexpr std::size_t length_field = 4;
 
 // The control segment, which opens with a doorbell. Then the remote address or the datagram's
-// target, and an atomic's operands, where there are any. Then the list, or the inline data.
+// target, and an atomic's operands, where there are any. Then any inline data, and the list.
 constexpr std::size_t wqe_opcode = 8;
 constexpr std::size_t wqe_blocks = 9;
 constexpr std::size_t wqe_flags = 10;
 constexpr std::size_t wqe_entries = 11;
 constexpr std::size_t wqe_immediate = 12;
-enum class WqeFlag : std::uint8_t { inline_data, signalled, fenced, solicited, datagram };
+enum class WqeFlag : std::uint8_t { inline_data, signalled, fenced, solicited, datagram, repeat };
 
 constexpr std::size_t cqe_source_qp = 24;
 constexpr std::size_t cqe_psn = 28;
@@ -35,7 +35,7 @@ constexpr std::size_t cqe_flags = 50;
 constexpr std::size_t cqe_status = 51;
 constexpr std::size_t cqe_doorbell = 52;
 constexpr std::size_t cqe_opcode = 63;
-enum class CqeFlag : std::uint8_t { solicited, immediate, invalidated };
+enum class CqeFlag : std::uint8_t { solicited, immediate, invalidated, bad_checksum };
 
 template <class Flag>
 void put(std::uint8_t& flags, Flag flag, bool value) {
@@ -47,7 +47,14 @@ bool has(std::uint8_t flags, Flag flag) {
   return ((flags >> static_cast<unsigned>(flag)) & 1U) != 0;
 }
 
-bool names_remote_memory(WorkOpcode opcode) { return !is_send(opcode) && !is_receive(opcode); }
+bool names_remote_memory(WorkOpcode opcode) {
+  return !is_send(opcode) && !is_receive(opcode) && opcode != WorkOpcode::tso;
+}
+
+/// In whole segments.
+std::size_t inline_bytes(const sim::Payload& data) {
+  return data.empty() ? 0 : segment * ceil_div(Bytes{length_field} + data.size(), Bytes{segment});
+}
 
 std::size_t data_segment(WorkOpcode opcode, bool datagram) {
   if (is_atomic(opcode)) {
@@ -94,8 +101,7 @@ std::uint8_t receive_blocks(std::size_t list_entries) {
 }
 
 std::uint32_t Wqe::blocks() const {
-  const Bytes data = inline_data.empty() ? Bytes{segment * local.size()}
-                                         : Bytes{length_field} + inline_data.size();
+  const Bytes data{inline_bytes(inline_data) + (segment * local.size())};
   const Bytes length = Bytes{data_segment(opcode, target.has_value())} + data;
   return std::max<std::uint32_t>(least_blocks,
                                  static_cast<std::uint32_t>(ceil_div(length, ring_block)));
@@ -113,6 +119,7 @@ sim::Payload Wqe::encode() const {
   put(bytes[wqe_flags], WqeFlag::fenced, fenced);
   put(bytes[wqe_flags], WqeFlag::solicited, solicited);
   put(bytes[wqe_flags], WqeFlag::datagram, target.has_value());
+  put(bytes[wqe_flags], WqeFlag::repeat, is_repeat);
   store_big_u32(&bytes[wqe_immediate],
                 opcode == WorkOpcode::send_invalidate ? remote_key.value : immediate);
   if (target) {
@@ -131,6 +138,7 @@ sim::Payload Wqe::encode() const {
   if (!inline_data.empty()) {
     store_big_u32(data.data(), static_cast<std::uint32_t>(inline_data.size().value));
     inline_data.copy_to(data.subspan(length_field));
+    data = data.subspan(inline_bytes(inline_data));
   }
   for (const Buffer& buffer : local) {
     store_big_u32(data.data(), static_cast<std::uint32_t>(buffer.size.value));
@@ -154,6 +162,7 @@ Wqe Wqe::decode(const sim::Payload& bytes) {
           .signalled = has(flags, WqeFlag::signalled),
           .fenced = has(flags, WqeFlag::fenced),
           .solicited = has(flags, WqeFlag::solicited),
+          .is_repeat = has(flags, WqeFlag::repeat),
           .least_blocks = in[wqe_blocks],
           .qp{head.queue},
           .index = head.count};
@@ -174,6 +183,7 @@ Wqe Wqe::decode(const sim::Payload& bytes) {
   std::size_t data = data_segment(wqe.opcode, wqe.target.has_value());
   if (has(flags, WqeFlag::inline_data)) {
     wqe.inline_data = bytes.slice(Bytes{data + length_field}, Bytes{load_big_u32(&in[data])});
+    data += inline_bytes(wqe.inline_data);
   }
   for (std::uint8_t entry = 0; entry < in[wqe_entries]; ++entry, data += segment) {
     wqe.local.push_back(
@@ -192,6 +202,7 @@ sim::Payload Cqe::encode() const {
   put(bytes[cqe_flags], CqeFlag::solicited, solicited);
   put(bytes[cqe_flags], CqeFlag::immediate, immediate.has_value());
   put(bytes[cqe_flags], CqeFlag::invalidated, invalidated.has_value());
+  put(bytes[cqe_flags], CqeFlag::bad_checksum, bad_checksum);
   bytes[cqe_status] = static_cast<std::uint8_t>(status);
   store({qp.value, index, epoch}, bytes.subspan(cqe_doorbell));
   bytes[cqe_opcode] = static_cast<std::uint8_t>(opcode);
@@ -208,7 +219,8 @@ Cqe Cqe::decode(std::span<const std::uint8_t> bytes) {
           .epoch = request.epoch,
           .solicited = has(bytes[cqe_flags], CqeFlag::solicited),
           .source_qp{load_big_u32(&bytes[cqe_source_qp])},
-          .psn = Psn{load_big_u32(&bytes[cqe_psn])}};
+          .psn = Psn{load_big_u32(&bytes[cqe_psn])},
+          .bad_checksum = has(bytes[cqe_flags], CqeFlag::bad_checksum)};
   if (has(bytes[cqe_flags], CqeFlag::immediate)) {
     cqe.immediate = load_big_u32(&bytes[cqe_immediate]);
   }

@@ -7,6 +7,7 @@
 
 #include "cursor.hpp"
 #include "delivery_fields.hpp"
+#include "ip_headers.hpp"
 #include "layout.hpp"
 #include "nim/wire/icrc.hpp"
 
@@ -35,10 +36,7 @@ std::size_t tag_count(const Route& route) {
 }
 
 /// Bytes ahead of the UDP payload.
-std::size_t route_length(const Route& route) {
-  return mac_addresses_bytes + (tag_count(route) * vlan_tag_bytes) + ether_type_bytes +
-         ip_header_bytes(route.source_ip.version) + udp_header_bytes;
-}
+std::size_t route_length(const Route& route) { return ip_route_length(route) + udp_header_bytes; }
 
 void write_tag(FieldWriter& out, std::uint16_t type, VlanTag tag) {
   out.u16(type);
@@ -56,13 +54,13 @@ std::uint16_t ip_length_field(std::size_t length) {
   return static_cast<std::uint16_t>(length);
 }
 
-void write_ipv4(FieldWriter& out, const Route& route, std::size_t udp_length) {
+void write_ipv4(FieldWriter& out, const Route& route, std::uint8_t protocol, std::size_t length) {
   constexpr std::uint32_t version_and_length = 0x45;
   const std::uint32_t opening = (version_and_length << 24U) | (traffic_class(route) << 16U) |
-                                ip_length_field(ipv4_header_bytes + udp_length);
+                                ip_length_field(ipv4_header_bytes + length);
   const std::uint32_t id_and_flags = ipv4_flags::dont_fragment;
   const std::uint32_t ttl_and_protocol =
-      (std::uint32_t{route.hop_limit} << 24U) | (std::uint32_t{ip_protocol::udp} << 16U);
+      (std::uint32_t{route.hop_limit} << 24U) | (std::uint32_t{protocol} << 16U);
   const std::uint32_t source = FieldReader{route.source_ip.bytes}.u32();
   const std::uint32_t destination = FieldReader{route.destination_ip.bytes}.u32();
   const std::uint64_t sum =
@@ -75,11 +73,11 @@ void write_ipv4(FieldWriter& out, const Route& route, std::size_t udp_length) {
   out.u32(destination);
 }
 
-void write_ipv6(FieldWriter& out, const Route& route, std::size_t udp_length) {
+void write_ipv6(FieldWriter& out, const Route& route, std::uint8_t protocol, std::size_t length) {
   out.u16(ether_type::ipv6);
   out.u32((6U << 28U) | (traffic_class(route) << 20U) | (route.flow_label & flow_label_mask));
-  out.u16(ip_length_field(udp_length));
-  out.u8(ip_protocol::udp);
+  out.u16(ip_length_field(length));
+  out.u8(protocol);
   out.u8(route.hop_limit);
   out.copy(route.source_ip.bytes);
   out.copy(route.destination_ip.bytes);
@@ -87,24 +85,9 @@ void write_ipv6(FieldWriter& out, const Route& route, std::size_t udp_length) {
 
 void write_route(std::span<std::uint8_t> frame, const Route& route, std::uint16_t destination_port,
                  std::size_t udp_payload_length) {
-  if (route.source_ip.version != route.destination_ip.version) {
-    throw std::invalid_argument("the route mixes IPv4 and IPv6 addresses");
-  }
-  FieldWriter out{frame};
-  out.copy(route.destination_mac);
-  out.copy(route.source_mac);
-  if (route.vlan && route.inner_vlan) {
-    write_tag(out, ether_type::service_tag, *route.vlan);
-    write_tag(out, ether_type::customer_tag, *route.inner_vlan);
-  } else if (route.vlan) {
-    write_tag(out, ether_type::customer_tag, *route.vlan);
-  }
   const std::size_t udp_length = udp_header_bytes + udp_payload_length;
-  if (route.source_ip.version == IpVersion::v4) {
-    write_ipv4(out, route, udp_length);
-  } else {
-    write_ipv6(out, route, udp_length);
-  }
+  FieldWriter out{frame};
+  write_ip_route(out, route, ip_protocol::udp, udp_length);
   out.u16(route.source_port);
   out.u16(destination_port);
   out.u16(udp_length);
@@ -179,6 +162,31 @@ FieldWriter begin_mac_control(std::span<std::uint8_t> frame, const MacAddress& s
 }
 
 }  // namespace
+
+std::size_t ip_route_length(const Route& route) {
+  return mac_addresses_bytes + (tag_count(route) * vlan_tag_bytes) + ether_type_bytes +
+         ip_header_bytes(route.source_ip.version);
+}
+
+void write_ip_route(FieldWriter& out, const Route& route, std::uint8_t protocol,
+                    std::size_t length) {
+  if (route.source_ip.version != route.destination_ip.version) {
+    throw std::invalid_argument("the route mixes IPv4 and IPv6 addresses");
+  }
+  out.copy(route.destination_mac);
+  out.copy(route.source_mac);
+  if (route.vlan && route.inner_vlan) {
+    write_tag(out, ether_type::service_tag, *route.vlan);
+    write_tag(out, ether_type::customer_tag, *route.inner_vlan);
+  } else if (route.vlan) {
+    write_tag(out, ether_type::customer_tag, *route.vlan);
+  }
+  if (route.source_ip.version == IpVersion::v4) {
+    write_ipv4(out, route, protocol, length);
+  } else {
+    write_ipv6(out, route, protocol, length);
+  }
+}
 
 std::size_t roce_header_length(const Route& route, Opcode opcode) {
   return route_length(route) + info(opcode).header_bytes;

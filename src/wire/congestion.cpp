@@ -9,18 +9,6 @@
 namespace nim::wire {
 namespace {
 
-/// From the EtherType behind any tags; empty if the frame ends first.
-template <class Byte>
-std::span<Byte> behind_tags(std::span<Byte> frame) {
-  for (std::size_t at = mac_addresses_bytes; at + ether_type_bytes <= frame.size();
-       at += vlan_tag_bytes) {
-    if (!ether_type::is_tag(boost::endian::load_big_u16(&frame[at]))) {
-      return frame.subspan(at);
-    }
-  }
-  return {};
-}
-
 struct RoceOffsets {
   std::size_t ip = 0;
   std::size_t bth = 0;  ///< Zero if the frame is too short to have one.

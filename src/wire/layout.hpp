@@ -3,6 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
+
+#include <boost/endian/conversion.hpp>
 
 #include "nim/wire/headers.hpp"
 
@@ -28,7 +31,7 @@ inline constexpr std::size_t word_bytes = 4;
 
 /// Of a header whose 32-bit words add up to `sum` (RFC 1071). Zero if they include a right one.
 [[nodiscard]] constexpr std::uint16_t ip_checksum(std::uint64_t sum) {
-  // Three folds are enough for the 15 words of the longest header.
+  // Three folds are enough for the words of the longest frame.
   sum = (sum & 0xFFFFU) + (sum >> 16U);
   sum = (sum & 0xFFFFU) + (sum >> 16U);
   sum = (sum & 0xFFFFU) + (sum >> 16U);
@@ -50,6 +53,18 @@ inline constexpr std::uint16_t rocev1 = 0x8915;
 }
 }  // namespace ether_type
 
+/// From the EtherType behind any tags; empty if the frame ends first.
+template <class Byte>
+[[nodiscard]] std::span<Byte> behind_tags(std::span<Byte> frame) {
+  for (std::size_t at = mac_addresses_bytes; at + ether_type_bytes <= frame.size();
+       at += vlan_tag_bytes) {
+    if (!ether_type::is_tag(boost::endian::load_big_u16(&frame[at]))) {
+      return frame.subspan(at);
+    }
+  }
+  return {};
+}
+
 namespace mac_control {
 inline constexpr std::uint16_t global_pause = 0x0001;
 inline constexpr std::uint16_t priority_pause = 0x0101;
@@ -57,6 +72,7 @@ inline constexpr std::uint16_t priority_pause = 0x0101;
 
 namespace ip_protocol {
 inline constexpr std::uint8_t hop_by_hop_options = 0;
+inline constexpr std::uint8_t tcp = 6;
 inline constexpr std::uint8_t udp = 17;
 inline constexpr std::uint8_t routing = 43;
 inline constexpr std::uint8_t fragment = 44;

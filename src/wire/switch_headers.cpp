@@ -47,12 +47,20 @@ void read_udp(View udp, unsigned dscp, SwitchHeaders& headers) {
   }
 }
 
+void read_tcp_ports(View tcp, SwitchHeaders& headers) {
+  if (tcp.size() >= word_bytes) {
+    headers.flow = folded(tcp.first(word_bytes), headers.flow);
+  }
+}
+
 void read_ipv4(View ip, SwitchHeaders& headers) {
   headers.priority = {static_cast<std::uint8_t>(ip[1] >> 5U)};
   headers.flow = folded(ip.subspan(12, 8));
   const std::size_t header = (ip[0] & 0x0FU) * word_bytes;
   if (ip[9] == ip_protocol::udp && header <= ip.size()) {
     read_udp(ip.subspan(header), ip[1] >> 2U, headers);
+  } else if (ip[9] == ip_protocol::tcp && header <= ip.size()) {
+    read_tcp_ports(ip.subspan(header), headers);
   }
 }
 
@@ -61,6 +69,8 @@ void read_ipv6(View ip, SwitchHeaders& headers) {
   headers.flow = folded(ip.subspan(8, 32));
   if (ip[6] == ip_protocol::udp) {
     read_udp(ip.subspan(ipv6_header_bytes), (load_big_u16(ip.data()) >> 6U) & 0x3FU, headers);
+  } else if (ip[6] == ip_protocol::tcp) {
+    read_tcp_ports(ip.subspan(ipv6_header_bytes), headers);
   }
 }
 

@@ -39,7 +39,7 @@ Routing routing_of(const Scenario& scenario) {
 /// With no flow or workload, the traffic comes from a program, which may use any.
 PrioritySet priorities_in_use(const Scenario& scenario) {
   PrioritySet used;
-  for (const Traffic& traffic : scenario.rdma_traffic()) {
+  for (const Traffic& traffic : scenario.traffic_between_nodes()) {
     used.insert(traffic.lane.priority);
   }
   return used.empty() ? PrioritySet::all() : used;
@@ -170,6 +170,10 @@ std::string_view why_idle_in_kind(const TopologyConfig& topology, std::string_vi
 }
 
 std::string_view why_idle_for_transport(const Scenario& scenario, std::string_view key) {
+  if (key == "switch.ecn.pmax" && scenario.uses(Carrier::tcp) && !scenario.uses(Carrier::rdma) &&
+      !scenario.switches.ecn.kmax) {
+    return "for TCP alone, switches mark in one step unless switch.ecn.kmax is set";
+  }
   if (key == "switch.telemetry" && !scenario.uses(Algorithm::hpcc)) {
     return R"(no node has nim.cc.algorithm = "hpcc")";
   }
@@ -235,14 +239,16 @@ void warn_of_headroom(const fabric::Plan& plan, std::vector<std::string>& warnin
 }  // namespace
 
 fabric::Plan plan_of(const Scenario& scenario) {
-  fabric::Settings settings{.config = scenario.switches,
-                            .routing = scenario.topology.routing,
-                            .qcn = scenario.uses(Algorithm::qcn),
-                            .in_use = priorities_in_use(scenario),
-                            .exact_every{std::gcd(scenario.run.sample_interval.value,
-                                                  scenario.run.limit.value_or(Time{}).value)},
-                            .skew = scenario.random_faults.skew,
-                            .nscc = scenario.uses(Algorithm::nscc)};
+  fabric::Settings settings{
+      .config = scenario.switches,
+      .routing = scenario.topology.routing,
+      .qcn = scenario.uses(Algorithm::qcn),
+      .in_use = priorities_in_use(scenario),
+      .exact_every{
+          std::gcd(scenario.run.sample_interval.value, scenario.run.limit.value_or(Time{}).value)},
+      .skew = scenario.random_faults.skew,
+      .nscc = scenario.uses(Algorithm::nscc),
+      .tcp_alone = scenario.uses(Carrier::tcp) && !scenario.uses(Carrier::rdma)};
   settings.config.trimming = settings.config.trimming && scenario.is_selective();
   settings.routing.mode = routing_of(scenario);
   adopt_classes_of_nodes(scenario, settings.config.ets);

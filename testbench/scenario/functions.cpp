@@ -29,9 +29,7 @@ std::string latest_share(const Functions& functions, Percent percent, std::strin
   return latest.second;
 }
 
-bool has_qps(const Scenario& scenario, const WorkloadSpec& spec) {
-  return std::ranges::all_of(spec.traffic(scenario), &Traffic::is_rdma);
-}
+bool has_qps(const WorkloadSpec& spec) { return spec.carrier() != Carrier::tester; }
 
 void check_sums(const Functions& functions, const Site& site) {
   const std::uint32_t cache = functions.sum_of(&Function::cache_percent);
@@ -71,7 +69,7 @@ void check_entries(const Scenario& scenario, FunctionId id, const std::string& u
 std::map<FunctionId, std::string> users_of_functions(const Scenario& scenario) {
   std::map<FunctionId, std::string> users;
   for (const AnySpec& spec : scenario.workloads) {
-    if (has_qps(scenario, *spec)) {
+    if (has_qps(*spec)) {
       users.emplace(spec->function, spec->title());
     }
     if (spec->uses_connection_managers()) {
@@ -178,7 +176,7 @@ void check_functions(Scenario& scenario, const Document& document) {
   for (std::size_t i = 0; i < scenario.workloads.size(); ++i) {
     const WorkloadSpec& spec = *scenario.workloads[i];
     Site::of_workload(document, i)
-        .require(spec.function == FunctionId{} || has_qps(scenario, spec), {"function"},
+        .require(spec.function == FunctionId{} || has_qps(spec), {"function"},
                  "frames from the tester belong to no QP, and so to no function");
   }
   // The keys of a top-level site all have a dot.

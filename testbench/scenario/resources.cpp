@@ -13,7 +13,8 @@ void check_path(const Traffic& flow, Bytes frame, const Scenario& scenario,
   const std::size_t plane = flow.lane.port.value;
   site.require(plane < scenario.topology.planes, {"port"},
                "only port 0 of a node is cabled to a switch, unless topology.planes is 2");
-  site.require(frame <= plan.config.max_frame, {"mtu", "ip_version", "vlan", "switch.max_frame"},
+  site.require(frame <= plan.config.max_frame,
+               {"mtu", "host.tcp.mtu", "ip_version", "vlan", "switch.max_frame"},
                fmt::format("the largest frame of {} ({}, from its mtu) must not exceed "
                            "switch.max_frame ({})",
                            site.title(), to_text(frame), to_text(plan.config.max_frame)));
@@ -87,14 +88,15 @@ void Resources::check_context(const Site& site) const {
 
 void Resources::check_frame(Bytes frame, const Site& site) const {
   const Bytes max_frame = scenario.nodes[site.node].nim.ingress.max_frame;
-  site.require(frame <= max_frame, {"mtu", "ip_version", "vlan", "nim.ingress.max_frame"},
+  site.require(frame <= max_frame,
+               {"mtu", "host.tcp.mtu", "ip_version", "vlan", "nim.ingress.max_frame"},
                fmt::format("the largest frame of {} ({}, from its mtu) must not exceed "
                            "nim.ingress.max_frame of node {} ({})",
                            site.title(), to_text(frame), site.node, to_text(max_frame)));
   // The class buffer and the fetch window hold a grant at least.
   const Bytes grant = scenario.nodes[site.node].nim.egress.grant;
   const Bytes built = excess(frame, Bytes{wire::fcs_bytes});
-  site.require(built <= grant, {"mtu", "ip_version", "vlan", "nim.egress.grant"},
+  site.require(built <= grant, {"mtu", "host.tcp.mtu", "ip_version", "vlan", "nim.egress.grant"},
                fmt::format("the largest frame of {} ({} with its delivery headers, less the FCS) "
                            "must not exceed nim.egress.grant of node {} ({})",
                            site.title(), to_text(built), site.node, to_text(grant)));

@@ -22,16 +22,23 @@ std::vector<Traffic> Scenario::traffic() const {
   std::vector<Traffic> all;
   for (const AnySpec& spec : workloads) {
     for (Traffic& each : spec->traffic(*this)) {
-      all.emplace_back(std::move(each)).owner = spec->title();
+      each.carrier = spec->carrier();
+      each.owner = spec->title();
+      all.push_back(std::move(each));
     }
   }
   return all;
 }
 
-std::vector<Traffic> Scenario::rdma_traffic() const {
+std::vector<Traffic> Scenario::traffic_between_nodes() const {
   std::vector<Traffic> all = traffic();
-  std::erase_if(all, [](const Traffic& each) { return !each.is_rdma; });
+  std::erase_if(all, [](const Traffic& each) { return each.carrier == Carrier::tester; });
   return all;
+}
+
+bool Scenario::uses(Carrier carrier) const {
+  return std::ranges::any_of(workloads,
+                             [carrier](const AnySpec& spec) { return spec->carrier() == carrier; });
 }
 
 }  // namespace nim::scenario

@@ -13,6 +13,7 @@
 #include "models/dram/config.hpp"
 #include "models/host/cm/config.hpp"
 #include "models/host/config.hpp"
+#include "models/host/tcp/config.hpp"
 #include "models/port/config.hpp"
 #include "models/port/fault_config.hpp"
 #include "models/trust/config.hpp"
@@ -54,6 +55,7 @@ struct NodeConfig {
   dram::Config dram;
   host::Config host;
   host::cm::Config cm;
+  host::tcp::Config tcp;
   PriceConfig price;
   trust::Config boot;
 
@@ -69,6 +71,7 @@ struct NodeConfig {
     boot.declare(p.scope("nim.boot"));
     host.declare(p.scope("host"));
     cm.declare(p.scope("host.cm"));
+    tcp.declare(p.scope("host.tcp"));
   }
 };
 
@@ -117,7 +120,9 @@ struct Scenario {
   [[nodiscard]] bool is_selective() const { return nodes.front().nim.rdma.is_selective(); }
   /// Of every workload.
   [[nodiscard]] std::vector<Traffic> traffic() const;
-  [[nodiscard]] std::vector<Traffic> rdma_traffic() const;
+  [[nodiscard]] std::vector<Traffic> traffic_between_nodes() const;
+  /// Whether some workload has it.
+  [[nodiscard]] bool uses(Carrier carrier) const;
   template <class Spec>
   [[nodiscard]] std::vector<const Spec*> all_of_type() const {
     std::vector<const Spec*> found;

@@ -129,7 +129,7 @@ Warning one_sided_dcqcn(const Scenario& scenario, const Traffic& flow, std::uint
   };
   const std::uint32_t sender = flow.reads ? flow.to : from;
   const std::uint32_t receiver = flow.reads ? from : flow.to;
-  if (has_dcqcn(sender) && !has_dcqcn(receiver)) {
+  if (flow.carrier == Carrier::rdma && has_dcqcn(sender) && !has_dcqcn(receiver)) {
     return fmt::format("{}: node {} uses DCQCN, but node {} does not and so sends it no CNP",
                        flow.owner, sender, receiver);
   }
@@ -140,7 +140,8 @@ Warning sprays_without_reordering(const Scenario& scenario, const Traffic& flow,
                                   std::uint32_t from) {
   const std::uint32_t sender = flow.reads ? flow.to : from;
   const std::uint32_t receiver = flow.reads ? from : flow.to;
-  if (scenario.nodes[sender].nim.multipath != rdma::Multipath::off &&
+  if (flow.carrier == Carrier::rdma &&
+      scenario.nodes[sender].nim.multipath != rdma::Multipath::off &&
       scenario.nodes[receiver].nim.reorder_in_effect().mode == ReorderMode::off) {
     return fmt::format(
         R"({}: node {} has nim.multipath, but node {} has nim.reorder.mode = "off", )"
@@ -148,6 +149,36 @@ Warning sprays_without_reordering(const Scenario& scenario, const Traffic& flow,
         flow.owner, sender, receiver);
   }
   return std::nullopt;
+}
+
+Warning one_sided_dctcp(const Scenario& scenario, const Traffic& flow, std::uint32_t from) {
+  if (flow.carrier == Carrier::tcp && scenario.nodes[from].tcp.uses_ecn() &&
+      !scenario.nodes[flow.to].tcp.uses_ecn()) {
+    return fmt::format("{}: node {} uses DCTCP, but node {} does not, so it works as Reno",
+                       flow.owner, from, flow.to);
+  }
+  return std::nullopt;
+}
+
+Warning unsprayed_tcp(const Scenario& scenario, const Traffic& flow, std::uint32_t from) {
+  if (flow.carrier == Carrier::tcp &&
+      (scenario.topology.routing.mode == fabric::Routing::per_packet ||
+       scenario.nodes[from].nim.multipath != rdma::Multipath::off)) {
+    return fmt::format("{}: only RC is sprayed, so each of its TCP connections keeps to one path",
+                       flow.owner);
+  }
+  return std::nullopt;
+}
+
+std::string_view why_tcp_key_is_idle(const Scenario& scenario, const host::tcp::Config& tcp,
+                                     std::string_view key) {
+  if (!scenario.uses(Carrier::tcp)) {
+    return R"(nothing has transport = "tcp")";
+  }
+  if ((key == "rss_queues" || key == "far_core_factor") && tcp.flow_steering) {
+    return "host.tcp.flow_steering is true";
+  }
+  return key == "probe_slack" && !tcp.rack ? "host.tcp.rack is false" : "";
 }
 
 void warn_of_blind_controls(const Scenario& scenario, Warnings& warnings) {
@@ -188,8 +219,9 @@ void warn_of_disagreements(const Scenario& scenario, Warnings& warnings) {
   }
   // Each check speaks once of a flow or a workload.
   std::set<std::pair<std::string, std::size_t>> warned;
-  const std::array checks{one_sided_pfc, one_sided_dcqcn, sprays_without_reordering};
-  for (const Traffic& flow : scenario.rdma_traffic()) {
+  const std::array checks{one_sided_pfc, one_sided_dcqcn, sprays_without_reordering,
+                          one_sided_dctcp, unsprayed_tcp};
+  for (const Traffic& flow : scenario.traffic_between_nodes()) {
     for (std::size_t check = 0; check < checks.size(); ++check) {
       for (std::uint32_t from = flow.from.first; from <= flow.from.last; ++from) {
         const Warning warning = checks.at(check)(scenario, flow, from);
@@ -208,7 +240,13 @@ std::string why_dram_is_idle(const NodeConfig& node, std::string_view key) {
   return key == "nim.dram.refresh_power" && !node.dram.refresh ? "nim.dram.refresh is false" : "";
 }
 
-std::string_view why_transport_key_is_idle(const Config& nim, std::string_view key) {
+std::string_view why_transport_key_is_idle(const Scenario& scenario, const Config& nim,
+                                           std::string_view key) {
+  if ((key.starts_with("nim.cc.") || key.starts_with("nim.reorder.") ||
+       key == "nim.rdma.recovery" || key == "nim.rdma.adaptive_retransmission") &&
+      scenario.uses(Carrier::tcp) && !scenario.uses(Carrier::rdma)) {
+    return "all traffic is TCP, which host.tcp sets up";
+  }
   const bool selective = nim.rdma.is_selective();
   if (key.starts_with("nim.rdma.bitmap") && !selective) {
     return R"(nim.rdma.recovery is not "selective")";
@@ -264,8 +302,12 @@ std::string why_idle(const Scenario& scenario, const NodeConfig& node, std::stri
   if (key.starts_with("nim.dram.")) {
     return why_dram_is_idle(node, key);
   }
+  if (constexpr std::string_view tcp = "host.tcp."; key.starts_with(tcp)) {
+    return std::string(why_tcp_key_is_idle(scenario, node.tcp, key.substr(tcp.size())));
+  }
   const Config& nim = node.nim;
-  if (const std::string_view reason = why_transport_key_is_idle(nim, key); !reason.empty()) {
+  if (const std::string_view reason = why_transport_key_is_idle(scenario, nim, key);
+      !reason.empty()) {
     return std::string(reason);
   }
   if ((key == "nim.cc.cnp_priority" && !sends_receipts(scenario, nim)) ||

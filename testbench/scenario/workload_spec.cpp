@@ -29,7 +29,7 @@ void WorkloadSpec::reserve(Resources& resources, const Site& site) const {
     resources.take(need, site);
     frame = std::max(frame, need.largest_frame);
   }
-  resources.check_paths(*this, resources.as_sent(frame), site);
+  resources.check_paths(*this, carrier() == Carrier::rdma ? resources.as_sent(frame) : frame, site);
 }
 
 void WorkloadSpec::warn_of_lost_priority(const Scenario& scenario, Ends ends,

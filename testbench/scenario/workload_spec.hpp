@@ -29,6 +29,9 @@ struct IdleKey {
   std::string_view reason;
 };
 
+/// The tester sends plain frames.
+enum class Carrier : std::uint8_t { rdma, tcp, tester };
+
 /// Where a flow or a workload sends requests, for the checks that need to know no more.
 struct Traffic {
   IndexRange from;
@@ -36,8 +39,9 @@ struct Traffic {
   Lane lane;
   bool reads = false;     ///< The data goes against the requests.
   std::uint32_t qps = 0;  ///< Of each sender, where one key gives that.
-  bool is_rdma = true;    ///< If not, plain frames come from the tester.
-  std::string owner;      ///< For messages, such as "flow bw". The scenario fills it in.
+  // The scenario fills these in.
+  Carrier carrier{};
+  std::string owner;  ///< For messages, such as "flow bw".
 
   [[nodiscard]] bool lands_at(std::uint32_t node) const {
     return reads ? from.contains(node) : node == to;
@@ -86,6 +90,7 @@ class WorkloadSpec {
   /// Refuses values that are wrong together. What follows is asked only of a spec that has passed.
   virtual void check(const Scenario& /*scenario*/, const Site& /*site*/) const {}
 
+  [[nodiscard]] virtual Carrier carrier() const { return Carrier::rdma; }
   [[nodiscard]] virtual std::vector<Traffic> traffic(const Scenario& scenario) const = 0;
   [[nodiscard]] virtual std::vector<Need> needs(const Scenario& /*scenario*/) const { return {}; }
   /// Takes its `needs` from what earlier workloads have left, and refuses what does not fit.

@@ -305,8 +305,7 @@ void Bench::reset(std::uint64_t seed) {
   }
   workloads_.clear();
   for (Node& node : nodes_) {
-    node.managers.reset();
-    node.data_check = {};
+    node.reset_software();
   }
   start_traffic();
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "models/trust/boot.hpp"
+#include "models/host/tcp/stack.hpp"
 #include "nim/sim/per_port.hpp"
 
 namespace nim::system {
@@ -59,7 +60,8 @@ Node::Node(const sc_core::sc_module_name& name, sim::Context& context,
       ports(sim::per_port<port::Port>("port", context,
                                       [&](PortId) { return scenario.link_of(node.value); })),
       cables_in(sim::per_port<port::Cable>("cable", context,
-                                           [&](PortId) { return scenario.link_of(node.value); })) {
+                                           [&](PortId) { return scenario.link_of(node.value); })),
+      payload_(scenario.sim.payload) {
   nim.to_dram().bind(dram.accesses);
   nim.to_host().bind(host.root.from_module);
   // Another seed changes the keys, but not this verdict.
@@ -76,6 +78,28 @@ Node::Node(const sc_core::sc_module_name& name, sim::Context& context,
     ports[port].to_module.bind(nim.from_port({port}));
     nim.to_port({port}).bind(ports[port].from_module);
   }
+}
+
+Node::~Node() = default;
+
+host::tcp::Stack& Node::tcp() {
+  if (!tcp_) {
+    tcp_ = std::make_unique<host::tcp::Stack>(host, config.tcp, config.host.raw_ring, payload_);
+  }
+  return *tcp_;
+}
+
+void Node::report_software(sim::Statistics& node) const {
+  managers.report(node);
+  if (tcp_) {
+    tcp_->report(node.group("host").group("tcp"));
+  }
+}
+
+void Node::reset_software() {
+  managers.reset();
+  tcp_.reset();
+  data_check = {};
 }
 
 Node& node_numbered(std::deque<Node>& nodes, std::size_t number) {

@@ -18,6 +18,10 @@
 #include "testbench/system/addresses.hpp"
 #include "testbench/system/data_check.hpp"
 
+namespace nim::host::tcp {
+class Stack;
+}  // namespace nim::host::tcp
+
 namespace nim::system {
 
 /// Without `network`, it serves for sizing buffers alone.
@@ -64,6 +68,20 @@ class Node final : public sc_core::sc_module {
       : Node(name, context, scenario, node, scenario::network_of(scenario)) {}
   Node(const sc_core::sc_module_name& name, sim::Context& context,
        const scenario::Scenario& scenario, NodeId node, const scenario::Network& network);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node() override;
+
+  /// Its host's TCP, which is started when a workload first asks for it.
+  [[nodiscard]] host::tcp::Stack& tcp();
+  [[nodiscard]] bool has_tcp() const { return tcp_ != nullptr; }
+  /// Of the software that serves all workloads.
+  void report_software(sim::Statistics& node) const;
+  void reset_software();
+
+ private:
+  sim::PayloadMode payload_;
+  std::unique_ptr<host::tcp::Stack> tcp_;
 };
 
 /// Among nodes in rising order. Throws `std::out_of_range` if none has the number.

@@ -40,6 +40,21 @@ struct OwnLoss {
   std::vector<std::string> keys;
 };
 
+/// The most that any one TCP connection has had of each.
+struct TcpWaits {
+  struct Longest {
+    Time time;
+    std::uint32_t node = 0;  ///< Whose keys bound it.
+  };
+
+  Longest congestion_window;
+  Longest receive_window;
+  Longest send_buffer;
+  Longest probes;
+  Longest timeouts;
+  std::string connections_key;  ///< That would spread its work over more connections, if any.
+};
+
 struct OwnLimits {
   std::vector<OwnLimit> limits;
   /// The messages that had to follow one another, each with the whole latency of its way.
@@ -55,6 +70,7 @@ struct OwnLimits {
   /// The share of its messages or frames that left, and did not arrive whole.
   double lost_on_the_way = 0;
   OwnLoss loss;
+  std::optional<TcpWaits> tcp;  ///< If that is its transport.
   /// The size of its messages, if smaller ones would overlap the delays of the way.
   std::optional<Bytes> slice;
   /// The keys for what its threads on a node spend beside the verbs.

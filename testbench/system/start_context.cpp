@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "models/host/tcp/stack.hpp"
 #include "nim/sim/input_error.hpp"
 
 namespace nim::system {
@@ -29,6 +30,9 @@ std::vector<std::uint32_t> StartContext::end_turn() {
   std::vector<std::uint32_t> used;
   for (const std::uint32_t number : std::exchange(asked_for_, {})) {
     Node& asked = node_numbered(nodes_, number);
+    if (asked.has_tcp()) {
+      asked.tcp().start_rss();
+    }
     const bool has_threads = asked.host.cpu.assign_new_threads(traffic_);
     if (has_threads || tester != nullptr || asked.nim.waits().has(traffic_)) {
       used.push_back(number);

@@ -15,6 +15,8 @@ class FrameBuilder {
   void report(sim::Statistics& out) const;
 
  private:
+  [[nodiscard]] Frame build_segment(Outgoing& packet);
+
   std::uint64_t first_transmissions_ = 0;
   std::uint64_t data_packets_ = 0;
   std::uint64_t retransmitted_packets_ = 0;

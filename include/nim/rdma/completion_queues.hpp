@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "nim/rdma/interrupts.hpp"
 #include "nim/sim/control.hpp"
 #include "nim/sim/queues.hpp"
 #include "nim/sim/statistics.hpp"
@@ -22,6 +23,8 @@ class CompletionQueues {
     lose,          ///< It is full all the same, or was before.
   };
 
+  Interrupts interrupts;
+
   CqNumber create(const CqSetup& setup);
   void require(CqNumber cq) const;
   void open_events(const Ring& ring) { events_ = Queue{.setup{.ring = ring}}; }
@@ -29,6 +32,8 @@ class CompletionQueues {
 
   void add(CqNumber cq, const Cqe& cqe, Cycles ready) { pending_.push({ready, cq, cqe}); }
   void add(Event event, Cycles ready);
+  /// They follow the entries that they tell of.
+  void add_due_interrupts(Cycles now);
 
   [[nodiscard]] Cycles next_ready() const {
     return pending_.empty() ? Cycles::never() : pending_.front().ready;
@@ -63,7 +68,7 @@ class CompletionQueues {
   struct Pending {
     Cycles ready;
     CqNumber cq;
-    std::variant<Cqe, Event> entry;
+    std::variant<Cqe, Event, Address> entry;  ///< The last is an interrupt's.
   };
 
   Address begin_read(CqNumber cq);
@@ -76,6 +81,7 @@ class CompletionQueues {
   std::uint64_t overruns_ = 0;
   std::uint64_t lost_ = 0;
   std::uint64_t events_raised_ = 0;
+  std::uint64_t interrupts_raised_ = 0;
 };
 
 }  // namespace nim::rdma

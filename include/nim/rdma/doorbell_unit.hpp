@@ -4,7 +4,7 @@
 #include "nim/rdma/context_lookup.hpp"
 #include "nim/rdma/pipeline.hpp"
 #include "nim/rdma/qp_effects.hpp"
-#include "nim/rdma/raw_queue.hpp"
+#include "nim/rdma/raw_queues.hpp"
 
 namespace nim::rdma {
 
@@ -16,7 +16,7 @@ class DoorbellUnit : public Pipeline<RegisterWrite> {
     CompletionQueues& completions;
     WqeFetcher& fetcher;
     QpEffects& effects;
-    RawQueue& raw;
+    RawQueues& raw;
   };
 
   DoorbellUnit(EngineCore& core, EngineSockets& sockets, Units units)

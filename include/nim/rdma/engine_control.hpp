@@ -34,6 +34,8 @@ class EngineControl final : public DeviceControl {
   void preload_receives(Qpn qp, std::span<const Wqe> receives) override;
   void preload_receives(SrqNumber srq, std::span<const Wqe> receives) override;
   void open_raw_queue(const RawQueueSetup& setup) override;
+  RawQueueNumber open_tcp_queue(const RawQueueSetup& setup, bool joins_rss) override;
+  void steer(const wire::TcpFlow& flow, RawQueueNumber queue) override;
   void open_event_queue(const Ring& ring) override;
 
  private:

@@ -49,7 +49,7 @@ struct EngineUnits {
   EngineCore core;
   QpTable table;
   CompletionQueues completions;
-  RawQueue raw;
+  RawQueues raw;
   HostWriter writer;
   ContextLookup context;
   EgressLink egress;

@@ -4,7 +4,7 @@
 #include "nim/rdma/context_lookup.hpp"
 #include "nim/rdma/pipeline.hpp"
 #include "nim/rdma/qp_effects.hpp"
-#include "nim/rdma/raw_queue.hpp"
+#include "nim/rdma/raw_queues.hpp"
 #include "nim/rdma/receipt_writer.hpp"
 
 namespace nim::rdma {
@@ -20,7 +20,7 @@ class ReceivePipeline : public Pipeline<PacketTransfer, sim::Ref<Packet>> {
     GapTracker& gaps;
     NotificationPoint& notifications;
     QpEffects& effects;
-    RawQueue& raw;
+    RawQueues& raw;
     DeliveryTracker& delivery;
     ReceiptWriter& receipts;
   };

@@ -71,6 +71,8 @@ struct Segment {
   Sequence sequence_end = 0;
   std::optional<AddressHandle> address;  ///< Of a datagram.
   bool fenced = false;
+  bool is_tso = false;  ///< `inline_data` is then its headers, ahead of the payload.
+  bool is_tcp_repeat = false;
   Sequence sequence = 0;  ///< The first that it takes.
   // For a selective SEND.
   std::uint16_t receives_before = 0;

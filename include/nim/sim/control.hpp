@@ -13,11 +13,14 @@
 #include "nim/sim/messages.hpp"
 #include "nim/sim/send_times.hpp"
 #include "nim/sim/work_queue.hpp"
+#include "nim/wire/tcp.hpp"
 
 namespace nim {
 
 using CqNumber = Id<struct CqNumberTag, std::uint32_t>;
 using SrqNumber = Id<struct SrqNumberTag, std::uint32_t>;
+/// Zero is the raw queue itself, and the others are for TCP.
+using RawQueueNumber = Id<struct RawQueueNumberTag, std::uint32_t>;
 /// A QP may use only the regions of its own domain. Any number names one.
 using ProtectionDomain = Id<struct ProtectionDomainTag, std::uint32_t>;
 
@@ -54,7 +57,7 @@ struct KeyRange {
   }
 };
 
-/// A raw-packet QP only sends: each request is one Ethernet frame, less its FCS.
+/// A raw-packet QP only sends: each request is one Ethernet frame, less its FCS, or a TSO.
 enum class QpType : std::uint8_t { rc, uc, ud, raw_packet };
 
 /// The values of `ibv_qp_state`.
@@ -140,20 +143,33 @@ struct Connection {
   }
 };
 
+/// An interrupt is a write of 4 B, after which the queue must be armed again.
+struct InterruptSetup {
+  Address vector;
+  Time interval;                  ///< The least from one to the next,
+  std::uint32_t completions = 1;  ///< unless this many are waiting.
+};
+
 struct CqSetup {
   Ring ring;
   Address record;  ///< Of the word in which the host counts the entries that it has taken.
+  std::optional<InterruptSetup> interrupt;
 };
 
 /// Equal slots in host memory, which frames that are not RoCEv2 fill in turn.
 struct RawQueueSetup {
   static constexpr Bytes slot_size = 16_KiB;
+  static constexpr Bytes header_slot_size = 256_B;
   Address base;
   std::uint64_t slots = 0;
   CqNumber cq;
 
   [[nodiscard]] Address address_of(std::uint64_t frame) const {
     return base + (slot_size * (frame % slots));
+  }
+  /// On a TCP queue a slot takes the payload alone, and the headers stand behind the last slot.
+  [[nodiscard]] Address headers_of(std::uint64_t frame) const {
+    return base + (slot_size * slots) + (header_slot_size * (frame % slots));
   }
 };
 
@@ -184,6 +200,9 @@ class DeviceControl {
   virtual void preload_receives(Qpn qp, std::span<const Wqe> receives) = 0;
   virtual void preload_receives(SrqNumber srq, std::span<const Wqe> receives) = 0;
   virtual void open_raw_queue(const RawQueueSetup& setup) = 0;
+  /// It gets the TCP flows that are steered to it, and if it joins RSS, its share of the others.
+  virtual RawQueueNumber open_tcp_queue(const RawQueueSetup& setup, bool joins_rss) = 0;
+  virtual void steer(const wire::TcpFlow& flow, RawQueueNumber queue) = 0;
   /// The ring must be long enough never to overrun.
   virtual void open_event_queue(const Ring& ring) = 0;
 };

@@ -95,7 +95,7 @@ struct FrameTag {
 struct Frame {
   Bytes length;            ///< Without the FCS.
   sim::Payload stored;     ///< The whole frame, or only its first bytes.
-  sim::Payload described;  ///< A virtual RoCE payload, which follows the stored headers.
+  sim::Payload described;  ///< A virtual payload, which follows the stored headers.
   FrameTag tag;
   sim::Ref<Timeline> timeline;
 
@@ -128,6 +128,8 @@ struct Frame {
 
 [[nodiscard]] Frame make_roce_frame(const wire::Route& route,
                                     const wire::TransportHeaders& transport, sim::Payload payload);
+/// `headers` are complete but for the TCP checksum.
+[[nodiscard]] Frame make_tcp_frame(const sim::Payload& headers, sim::Payload payload);
 
 /// The protocol between the module and a port, and on a cable. A port answers each frame that it
 /// is given to send with a credit, whose moment is when the wire will be free.

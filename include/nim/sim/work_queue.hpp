@@ -65,11 +65,13 @@ enum class WorkOpcode : std::uint8_t {
   write_immediate = 0x09,
   send = 0x0A,
   send_immediate = 0x0B,
+  tso = 0x0E,  ///< TCP segments, cut from one buffer behind inline headers.
   read = 0x10,
   compare_swap = 0x11,
   fetch_add = 0x12,
   receive = 0x80,
   receive_write = 0x81,  ///< In a completion: a WRITE with immediate data took the receive.
+  receive_segment = 0x82,  ///< In a completion: a segment is on a TCP queue.
 };
 
 [[nodiscard]] constexpr bool is_send(WorkOpcode opcode) {
@@ -108,19 +110,23 @@ struct Wqe {
   bool signalled = true;
   bool fenced = false;
   bool solicited = false;
+  bool is_repeat = false;  ///< Of `tso`, for measurement. No decision reads it.
   std::uint8_t least_blocks = 1;  ///< The entries of a receive queue are all of one length.
   Qpn qp;
   std::uint32_t index = 0;  ///< Of its first block, modulo 2^32.
-  BufferList local;         ///< Empty with inline data.
+  BufferList local;         ///< Empty with inline data, but for `tso`.
   sim::Payload inline_data;
   Address remote_address;
   MemoryKey remote_key;  ///< For `send_invalidate`, the key to invalidate.
-  std::uint32_t immediate = 0;
+  std::uint32_t immediate = 0;  ///< For `tso`, the MSS.
   std::uint64_t swap_or_add = 0;
   std::uint64_t compare = 0;
   std::optional<DatagramTarget> target;
 
-  [[nodiscard]] Bytes size() const { return total_size(local) + inline_data.size(); }
+  /// Of its payload.
+  [[nodiscard]] Bytes size() const {
+    return total_size(local) + (opcode == WorkOpcode::tso ? 0_B : inline_data.size());
+  }
   [[nodiscard]] std::uint32_t blocks() const;
   /// Its first 8 B read as a `Doorbell` that counts the blocks before it.
   [[nodiscard]] sim::Payload encode() const;
@@ -168,6 +174,7 @@ struct Cqe {
   std::optional<MemoryKey> invalidated;
   Qpn source_qp;  ///< Of a datagram.
   Psn psn;        ///< Of the last packet of a message received on UC or UD, where gaps show losses.
+  bool bad_checksum = false;  ///< Of a TCP segment.
 
   [[nodiscard]] sim::Payload encode() const;
   [[nodiscard]] static Cqe decode(std::span<const std::uint8_t> bytes);
@@ -206,12 +213,13 @@ enum class Register : std::uint16_t {
   shared_receive_doorbell = 0x300,
   notify_any = 0x400,
   notify_solicited = 0x500,
+  arm_interrupt = 0x600,
   blueflame = 0x800,
 };
 
 struct Doorbell {
-  std::uint32_t queue = 0;  ///< The number of the QP, shared receive queue or CQ.
-  /// Blocks posted so far, or raw frames consumed so far, modulo 2^32.
+  std::uint32_t queue = 0;  ///< The number of the QP, shared receive queue, raw queue or CQ.
+  /// Blocks posted so far, or frames or completions consumed so far, modulo 2^32.
   std::uint32_t count = 0;
   Epoch epoch;
 

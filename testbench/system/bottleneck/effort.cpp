@@ -39,7 +39,7 @@ Effort effort_of(const Survey& survey) {
     const NodeReading& seen = survey.node(node);
     add(seen.account[rdma::QpWait::rate_limit], {});
     add(seen.account[rdma::QpWait::own_pace], {});
-    add(seen.thread.busy(), {});
+    add(seen.core.busy(), {});
     for (const Utilisation& each : seen.loads) {
       using enum sim::Resource;
       const bool sends = each.load.id == read_path || each.load.id == transmit_path;

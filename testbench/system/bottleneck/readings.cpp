@@ -34,7 +34,7 @@ NodeReading read_hardware(const sim::Statistics& node, std::uint32_t number, Tim
                          node.total("priority_full") + node.total("buffer_full"),
                      node.at("nim.buffer.ecn_marked"), node.at("nim.rdma.reorder.overflows"),
                      node.total("unreliable_no_receive"), node.at("nim.rdma.wqe_fetches"),
-                     node.at("nim.rdma.wqe_fetches_cut")},
+                     node.at("nim.rdma.wqe_fetches_cut"), node.at("nim.rdma.drops.raw_ring_full")},
           .qps = node.at("nim.rdma.qps"),
           .regions = node.at("nim.rdma.regions"),
           .fifo_peak{std::max(node.at("nim.parser0.fifo_peak_bytes"),
@@ -52,7 +52,7 @@ NodeReading read_node(Node& node, TrafficId traffic, Time at, bool is_cut_short)
   }
   reading.account =
       is_cut_short ? node.nim.waits_so_far(traffic, at) : node.nim.waits().account_of(traffic);
-  reading.thread = node.host.cpu.busiest_thread_of(traffic);
+  reading.core = node.host.cpu.busiest_core_of(traffic);
   return reading;
 }
 
@@ -69,8 +69,8 @@ NodeReading NodeReading::since(const NodeReading& earlier) const {
     change.function_misses.at(id) -= earlier.function_misses[id];
   }
   take_off(change.account.waits, earlier.account.waits);
-  take_off(change.thread.spent, earlier.thread.spent);
-  change.thread.stalled = excess(thread.stalled, earlier.thread.stalled);
+  take_off(change.core.spent, earlier.core.spent);
+  change.core.stalled = excess(core.stalled, earlier.core.stalled);
   return change;
 }
 

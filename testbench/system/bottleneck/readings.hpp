@@ -28,11 +28,12 @@ struct NodeReading {
     no_receive,
     wqe_fetches,
     wqe_fetches_cut,
+    ring_drops,
   };
 
   Time time;  ///< When it was taken; of a difference, how long it covers.
   std::vector<Utilisation> loads;
-  std::array<std::uint64_t, 12> counts{};
+  std::array<std::uint64_t, 13> counts{};
   std::vector<std::uint64_t> function_misses;  ///< In all caches, by id.
   /// These are as they stand, in a difference too.
   std::uint64_t qps = 0;
@@ -40,7 +41,7 @@ struct NodeReading {
   Bytes fifo_peak;
   // Of one flow or workload.
   rdma::QpAccount account;
-  host::ThreadTimes thread;
+  host::CoreTimes core;
 
   [[nodiscard]] std::uint64_t operator[](Count count) const {
     return counts.at(static_cast<std::size_t>(count));

@@ -14,16 +14,6 @@ namespace {
 
 using Wait = rdma::QpWait;
 
-/// Why packets went missing, with the keys that would lose fewer.
-struct Losses {
-  std::string words;
-  std::vector<Key> keys;
-  bool is_overflow = false;  ///< What is too slow behind the buffer is then the root.
-  /// Of a failure, or without end. Timeouts that are shorter than this only come more often.
-  Time blackout;
-  bool has_way_around = false;
-};
-
 Key key_for_a_longer_queue(const Survey& survey) {
   if (survey.bench.scenario().switches.queue_limit) {
     return survey.keys.keys({"switch.queue_limit"})[0];
@@ -103,31 +93,6 @@ std::optional<Losses> losses_but_to_failures(const Survey& survey, const PathLim
                 true};
   losses.keys[0].wanted = has_own_headroom ? "auto" : "";
   return losses;
-}
-
-std::optional<Losses> losses_of(const Survey& survey, const PathLimits& path) {
-  std::optional<Losses> others = survey.bench.scenario().is_selective()
-                                     ? overflows_under_selective_repeat(survey, path)
-                                     : std::nullopt;
-  if (!others) {
-    others = losses_but_to_failures(survey, path);
-  }
-  // Selective repeat drops what it cannot hold, so one loss can then cost many.
-  if (const auto node = node_that_counts(survey, NodeReading::Count::reorder_overflows);
-      node && others && survey.bench.scenario().is_selective()) {
-    others->words += ", and overflows of the reorder buffer behind them";
-    others->keys.insert(others->keys.begin(), survey.keys.keys({"nim.reorder.size"}, node)[0]);
-  }
-  Blame blame = blame_for_losses(survey);
-  if (blame.words.empty()) {
-    return others;
-  }
-  if (others) {
-    blame.words += " and " + others->words;
-    std::ranges::move(others->keys, std::back_inserter(blame.keys));
-  }
-  return Losses{std::move(blame.words), std::move(blame.keys), false, blame.blackout,
-                blame.has_way_around};
 }
 
 bool keeps_order(const scenario::Scenario& scenario) {
@@ -286,6 +251,31 @@ void add_losses(WaitGraph& graph, const Survey& survey, const PathLimits& path,
 }
 
 }  // namespace
+
+std::optional<Losses> losses_of(const Survey& survey, const PathLimits& path) {
+  const bool is_selective = survey.bench.scenario().is_selective() && !survey.own.tcp;
+  std::optional<Losses> others =
+      is_selective ? overflows_under_selective_repeat(survey, path) : std::nullopt;
+  if (!others) {
+    others = losses_but_to_failures(survey, path);
+  }
+  // Selective repeat drops what it cannot hold, so one loss can then cost many.
+  if (const auto node = node_that_counts(survey, NodeReading::Count::reorder_overflows);
+      node && others && is_selective) {
+    others->words += ", and overflows of the reorder buffer behind them";
+    others->keys.insert(others->keys.begin(), survey.keys.keys({"nim.reorder.size"}, node)[0]);
+  }
+  Blame blame = blame_for_losses(survey);
+  if (blame.words.empty()) {
+    return others;
+  }
+  if (others) {
+    blame.words += " and " + others->words;
+    std::ranges::move(others->keys, std::back_inserter(blame.keys));
+  }
+  return Losses{std::move(blame.words), std::move(blame.keys), false, blame.blackout,
+                blame.has_way_around};
+}
 
 std::optional<std::uint32_t> node_that_counts(const Survey& survey, NodeReading::Count count) {
   const auto found = std::ranges::find_if(

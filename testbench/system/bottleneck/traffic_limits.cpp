@@ -9,6 +9,7 @@
 #include "testbench/system/bottleneck/failure_limits.hpp"
 #include "testbench/system/bottleneck/path_limits.hpp"
 #include "testbench/system/bottleneck/recovery_limits.hpp"
+#include "testbench/system/bottleneck/tcp_limits.hpp"
 
 namespace nim::system::bottleneck {
 namespace {
@@ -22,7 +23,9 @@ class TrafficLimits {
   WaitGraph build() && {
     // Halts are charged in their order, and the software's own explain those of the transport.
     add_own({OwnLimit::Kind::halt, OwnLimit::Kind::idle}, below_qps_);
-    add_recovery(graph_, survey_, path_, below_qps_);
+    if (!survey_.own.tcp) {
+      add_recovery(graph_, survey_, path_, below_qps_);
+    }
     graph_.connect(below_qps_, path_.hardware());
     add_pacing();
     add_own_pace();
@@ -31,6 +34,9 @@ class TrafficLimits {
     add_own({OwnLimit::Kind::server, OwnLimit::Kind::schedule}, below_software_);
     for (const std::uint32_t node : survey_.nodes) {
       add_thread(node);
+    }
+    if (const std::optional<TcpWaits>& waits = survey_.own.tcp) {
+      add_tcp_waits(graph_, survey_, *waits, path_, below_qps_, below_software_);
     }
     add_qp_windows();
     add_delivery_windows();
@@ -127,9 +133,9 @@ class TrafficLimits {
     graph_.add(std::move(misses), below_qps_);
   }
 
-  void add_thread(std::uint32_t node) {
+  [[nodiscard]] Limit thread_limit(std::uint32_t node) const {
     using host::Work;
-    const host::ThreadTimes& times = survey_.node(node).thread;
+    const host::CoreTimes& times = survey_.node(node).core;
     std::vector<std::pair<Time, std::vector<std::string>>> costs{
         {times[Work::doorbell], {"host.cpu.doorbell_cost"}},
         {times[Work::post], {"host.cpu.post_cost"}},
@@ -138,8 +144,9 @@ class TrafficLimits {
     std::ranges::stable_sort(costs, std::greater{},
                              [](const auto& cost) { return cost.first.value; });
     std::vector<std::string> keys;
-    if (survey_.own.has_work_for_more_threads) {
-      keys.emplace_back("threads");
+    const bool is_shared = times.programs > 1;
+    if (is_shared || survey_.own.has_work_for_more_threads) {
+      keys.emplace_back(is_shared ? "host.cpu.cores" : "threads");
     }
     for (const auto& [time, names] : costs) {
       if (survey_.span.share(time) > tolerance || keys.empty()) {
@@ -149,17 +156,21 @@ class TrafficLimits {
     if (times[Work::doorbell] > times[Work::post]) {
       keys.emplace_back("batch");
     }
-    const Place place{fmt::format("node {}", node), "host"};
-    const LimitId thread =
-        graph_.add({.kind = Limit::Kind::server,
-                    .place = place,
-                    .words = "host CPU, its busiest thread",
-                    .keys = survey_.keys.keys(keys, node),
-                    .in_full_use = survey_.span.share(times.busy()),
-                    .eased_part = survey_.own.has_work_for_more_threads
-                                      ? 1
-                                      : Span{times.busy()}.share(costs.front().first)},
-                   below_software_);
+    return {.kind = Limit::Kind::server,
+            .place = {fmt::format("node {}", node), "host"},
+            .words = is_shared ? "host CPU, its busiest core" : "host CPU, its busiest thread",
+            .keys = survey_.keys.keys(keys, node),
+            .in_full_use = survey_.span.share(times.busy()),
+            .eased_part = is_shared || survey_.own.has_work_for_more_threads
+                              ? 1
+                              : Span{times.busy()}.share(costs.front().first)};
+  }
+
+  void add_thread(std::uint32_t node) {
+    const host::CoreTimes& times = survey_.node(node).core;
+    const LimitId thread = graph_.add(
+        times.runs_kernel ? kernel_core_limit(survey_, node) : thread_limit(node), below_software_);
+    const Place place = graph_[thread].place;
     graph_.add(
         {.kind = Limit::Kind::pool,
          .place = place,

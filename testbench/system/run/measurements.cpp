@@ -66,6 +66,12 @@ Time end_of_frames(const Node& node, Time end) {
   return last == Time{} ? end : std::min(last, end);
 }
 
+/// The mean while its workloads were at work, set-up apart.
+double cores_used(const Node& node, const sim::Statistics& counters, Time span) {
+  const Time busy = excess(1_ns * counters.at("host.cpu.busy_ns"), node.host.cpu.spent_on_setup());
+  return span > Time{} ? to_ns(busy) / to_ns(span) : 0;
+}
+
 /// The lanes on which bulk traffic reaches a node, and PFC is to keep it whole.
 std::size_t lossless_lanes_into(const scenario::Scenario& scenario,
                                 const std::vector<scenario::Traffic>& all_traffic,
@@ -269,16 +275,21 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
   report["warnings"] = warnings(scenario);
   for (const std::uint32_t index : scenario.node_numbers()) {
     sim::Statistics& node = tree.group(bench.node(index).name());
-    bench.node(index).managers.report(node);
+    bench.node(index).report_software(node);
     const std::string owner = fmt::format("node {}", index);
     std::ranges::move(utilisation_of(node, owner, span), std::back_inserter(loads));
     timeout_wait_ns = std::max(timeout_wait_ns, node.at("nim.rdma.ack_timeout_wait_ns"));
+    if (bench.node(index).has_tcp()) {
+      timeout_wait_ns = std::max(timeout_wait_ns, node.at("host.tcp.rto_wait_ns"));
+    }
     take_functions(bench, index, node, end, functions);
     Json& entry = nodes[std::to_string(index)] = counters_of(node, 3);
     describe_boot(*boot_of(bench, index), entry["boot"]);
     const Spans& own = activities.by_node[index];
     add_price(scenario, index, node,
               own.empty() ? span : active_time(own, end_of_frames(bench.node(index), end)), entry);
+    entry["host"]["cpu"]["cores_used"] =
+        cores_used(bench.node(index), node, own.empty() ? span : active_time(own, end));
     if (ports_to_price(scenario.nodes[index], node) > scenario.nodes[index].price.ports_fitted) {
       report["warnings"].push_back(
           owner + ": nim.ports_fitted is 1, but both ports carried frames, so both are priced");
@@ -288,6 +299,7 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
 
   const sim::Statistics& fabric = tree.group("switches");
   if (scenario.nodes.front().nim.cc.algorithm == rdma::cc::Algorithm::dcqcn &&
+      (scenario.uses(scenario::Carrier::rdma) || !scenario.uses(scenario::Carrier::tcp)) &&
       scenario.switches.ecn.enabled && fabric.total("pfc_pauses") > 0 &&
       fabric.total("ecn_marked") == 0) {
     report["warnings"].push_back(
@@ -315,9 +327,9 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
   report["totals"]["switch_peak_queue_bytes"] = peak_queue_of(tree.group("switches"));
   report["totals"]["reorder_overflows"] = tree.total("overflows");
   report["totals"]["reorder_gap_timeouts"] = tree.total("gap_timeouts");
-  report["totals"]["timeouts"] = tree.total("ack_timeouts");
+  report["totals"]["timeouts"] = tree.total("ack_timeouts") + tree.total("rto_timeouts");
   report["totals"]["trims"] = tree.total("trims");
-  report["totals"]["probes"] = tree.total("roce_adp_retrans");
+  report["totals"]["probes"] = tree.total("roce_adp_retrans") + tree.total("loss_probes");
   report["totals"]["timeout_wait_ns"] = timeout_wait_ns;
   watch.report(end, stuck, report);
   Json utilisation = utilisation_table(loads);

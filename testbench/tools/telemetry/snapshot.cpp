@@ -33,7 +33,7 @@ Snapshot snapshot_of(system::Bench& bench, Time time, bool is_final) {
                    .node = index,
                    .boot = *system::boot_of(bench, index),
                    .seed = bench.context().config().seed});
-    node.managers.report(module.counters);
+    node.report_software(module.counters);
     // A module that has not booted brings up no link, which the other end of a cable sees too.
     const bool is_dark =
         node.isolation || (scenario.topology.kind == scenario::TopologyKind::direct &&

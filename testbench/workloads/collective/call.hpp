@@ -9,9 +9,6 @@
 
 namespace nim::workloads::collective {
 
-/// Segments make messages smaller, and that many may then share the memory of one slot.
-inline constexpr std::uint32_t most_parts_of_a_slot = 4;
-
 /// An index, moved round by `by` within its run of `run`.
 [[nodiscard]] inline std::uint32_t turned(std::uint32_t index, std::uint32_t run,
                                           std::uint32_t by) {

@@ -49,6 +49,10 @@ class Cluster {
   [[nodiscard]] std::uint32_t node_of(std::uint32_t rank) const { return nodes_[rank]; }
   /// The QPs of one end of a connection.
   [[nodiscard]] std::uint32_t lanes() const { return config.qps * planes; }
+  /// Of a rank with this many connections.
+  [[nodiscard]] std::uint32_t socket_threads(std::uint32_t connections) const {
+    return std::min(config.threads, connections * lanes());
+  }
   [[nodiscard]] bool uses_network(std::uint32_t from, std::uint32_t to) const {
     return !server_link || seats_[from].server != seats_[to].server;
   }

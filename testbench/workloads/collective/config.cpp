@@ -38,7 +38,12 @@ void Config::declare(Parameters p) {
         "The largest message, and the unit in which data is passed on");
   p.add("slots", slots, {1, 1024}, assumed, "Slices that a connection's receiver has room for");
   p.add("qps", qps, {1, 128}, assumed,
-        "QPs of a connection on each plane, which slices use in turn");
+        "QPs or sockets of a connection on each plane, which slices use in turn; on TCP it is as "
+        "many as threads unless set");
+  tcp.declare(p);
+  p.add(
+      "threads", threads, {1, 128}, assumed,
+      "Threads of a rank that write and read its sockets; unless set, no more than host.cpu.cores");
   p.add("start", start, {0_ns, 1000_s}, assumed, "When the first step begins");
   p.add("slice_cost", slice_cost, {0_ns, 1_ms}, assumed,
         "A thread's time for each slice that it sends or receives, beyond host.cpu costs");

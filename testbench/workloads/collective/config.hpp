@@ -1,6 +1,7 @@
 // The keys that say where a job's ranks are, and how they move data.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "testbench/scenario/workload_spec.hpp"
 #include "testbench/workloads/collective/operation.hpp"
 #include "testbench/workloads/common/qp_settings.hpp"
+#include "testbench/workloads/tcp/choice.hpp"
 
 namespace nim::workloads::collective {
 
@@ -16,6 +18,8 @@ enum class Placement : std::uint8_t { by_server, by_rail };
 enum class Forwarding : std::uint8_t { automatic, on, off };
 
 inline constexpr Bytes page_size = 2_MiB;
+/// Segments make messages smaller, and that many may then share the memory of one slot.
+inline constexpr std::uint32_t most_parts_of_a_slot = 4;
 
 struct Config {
   Algorithm algorithm = Algorithm::ring;
@@ -37,6 +41,8 @@ struct Config {
   Bytes mtu = 4_KiB;
   std::uint32_t priority = 3;
   OwnRetries retries = nccl_retries;
+  tcp::Choice tcp;
+  std::uint32_t threads = 16;
 
   /// Slots take the place of RC's credits.
   [[nodiscard]] QpSettings qp_settings(std::uint32_t port = 0) const {
@@ -48,6 +54,13 @@ struct Config {
   }
   /// Of one end of one connection.
   [[nodiscard]] Bytes slot_memory() const { return slice * slots; }
+  /// Slots are no larger than a connection's largest slice, unless that would make them too many.
+  [[nodiscard]] Bytes slot_size_for(Bytes largest) const {
+    return std::max(largest, slice / most_parts_of_a_slot);
+  }
+  [[nodiscard]] std::uint64_t slots_for(Bytes largest) const {
+    return slot_memory() / slot_size_for(largest);
+  }
   [[nodiscard]] bool follows_nccl() const {
     return algorithm == Algorithm::nccl_ring || algorithm == Algorithm::tree;
   }

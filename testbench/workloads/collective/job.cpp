@@ -19,7 +19,8 @@ Time longest_wait(const Cluster& cluster, const scenario::Scenario& scenario, By
   return config.start + config.reduce_latency + link.latency +
          ((posting + config.slice_cost) * config.channels) +
          (sim::time_to_send(in_flight, slowest) * 2) +
-         waits_of(all_set(config.retries), Connecting::preset).sum();
+         (config.tcp.is_tcp() ? tcp::patience_in(scenario)
+                              : waits_of(all_set(config.retries), Connecting::preset).sum());
 }
 
 Trips trips_of(const Call& call) {

@@ -62,6 +62,14 @@ class Job : public system::AgentWorkload<SomeRank> {
     }
     return wiring_.emplace(shared, demand, std::move(ranks), context);
   }
+  /// What it waits for, given the trips on its longest path.
+  [[nodiscard]] system::OwnLimits limits_for(Trips trips) const {
+    system::OwnLimits own = limits_of(shared.cluster, trips);
+    own.tcp = wiring_ ? wiring_->tcp_waits() : std::nullopt;
+    own.has_work_for_more_threads =
+        own.tcp && shared.cluster.lanes() >= 2 * shared.config().threads;
+    return own;
+  }
   /// For the end of a phrase.
   [[nodiscard]] std::string first_error() const {
     const std::string error = this->merged_meter().first_error;

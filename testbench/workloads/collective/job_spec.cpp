@@ -56,6 +56,11 @@ void check_server_link(const Cluster& cluster, const Scenario& scenario,
 
 void JobSpec::complete(Scenario& scenario, const scenario::Site& site) {
   servers_ = scenario.topology.servers;
+  if (config.tcp.is_tcp()) {
+    config.threads =
+        site.sets("threads") ? config.threads : tcp::threads_within_cores(scenario, config.threads);
+    config.qps = site.sets("qps") ? config.qps : config.threads;
+  }
   site.require(servers_.modules == 1 || rails() == servers_.modules, {"rails", "topology.rails"},
                fmt::format("the topology has {} modules in a server; leave rails out, and use "
                            "nodes or group_size to take fewer",
@@ -74,6 +79,10 @@ std::optional<ServerLinkConfig> JobSpec::server_link() const {
 
 std::vector<scenario::IdleKey> JobSpec::idle_keys() const {
   std::vector<scenario::IdleKey> keys;
+  config.tcp.add_idle_keys(keys);
+  if (!config.tcp.is_tcp()) {
+    keys.push_back({"threads", R"(transport is not "tcp")"});
+  }
   if (!config.nodes.empty()) {
     keys.push_back({"first_node", "nodes names them"});
   }
@@ -173,6 +182,13 @@ void JobSpec::check(const Scenario& scenario, const scenario::Site& site) const 
                            R"(sim.payload = "virtual" gives the same report without them)",
                            ceil_div(held, 1_GiB), most_held / 1_GiB));
   const std::size_t hops = demand.hops(cluster).size();
+  if (config.tcp.is_tcp()) {
+    site.require(hops <= Demand::most_counted, {"ranks", "channels", "topology.nodes"},
+                 fmt::format("a job may have {} connections between ranks", Demand::most_counted));
+    tcp::check_connections(hops * cluster.lanes(), site,
+                           {"ranks", "channels", "qps", "threads", "transport", "topology.nodes"});
+    return;
+  }
   const std::uint64_t qps = 2 * hops * cluster.lanes();
   site.require(qps <= most_qps && qps * config.slots <= most_receives,
                {"ranks", "channels", "qps", "slots", "topology.nodes"},
@@ -187,7 +203,10 @@ std::vector<scenario::Need> JobSpec::needs(const Scenario& scenario) const {
   const std::vector<std::uint32_t> counts = demand_on(cluster).connections(cluster);
   std::vector<scenario::Need> all;
   for (std::uint32_t rank = 0; rank < cluster.ranks(); ++rank) {
-    if (const std::uint32_t connections = counts[rank]; connections > 0) {
+    if (const std::uint32_t connections = counts[rank]; connections > 0 && config.tcp.is_tcp()) {
+      all.push_back(tcp::need_of(scenario, cluster.node_of(rank),
+                                 cluster.socket_threads(connections) * cluster.planes));
+    } else if (connections > 0) {
       all.push_back({.node = cluster.node_of(rank),
                      .qps = connections * cluster.lanes(),
                      .regions = 1,

@@ -20,6 +20,7 @@ class JobSpec : public system::Startable {
   [[nodiscard]] std::vector<scenario::Traffic> traffic(
       const scenario::Scenario& scenario) const final;
   void warn(const scenario::Scenario& scenario, scenario::Warnings& warnings) const override;
+  [[nodiscard]] scenario::Carrier carrier() const final { return config.tcp.transport; }
   void postpone(Time delay) final { config.start += delay; }
 
  protected:

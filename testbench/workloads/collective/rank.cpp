@@ -8,8 +8,8 @@ namespace nim::workloads::collective {
 
 Rank::Rank(const Shared& whole, std::uint32_t number, system::StartContext& context)
     : Agent(context.node(whole.cluster.node_of(number)), whole.config().start),
-      endpoint(whole, node, meter,
-               Rate{context.scenario.link_of(node.id.value).rate.value * whole.cluster.planes}),
+      wire(Rate{context.scenario.link_of(node.id.value).rate.value * whole.cluster.planes}, {}),
+      endpoint(whole, node, meter, wire),
       shared(whole),
       reducer_(whole.config().reduce_rate, whole.config().reduce_latency) {
   if (const std::optional<ServerLinkConfig>& link = whole.cluster.server_link) {
@@ -21,7 +21,7 @@ Time Rank::run() {
   const Time woken = thread.now();
   bool has_more = endpoint.poll(thread);
   Time next = Time::never();
-  if (!endpoint.has_failed()) {
+  if (!endpoint.has_failed() && meter.errors.total() == 0) {
     for (RelayPipe* const relay : relays) {
       has_more = relay->forward(thread, woken, shared.config().slice_cost) || has_more;
     }

@@ -15,6 +15,7 @@ namespace nim::workloads::collective {
 
 class Rank : public system::Agent<Meter> {
  public:
+  RateQueue wire;  ///< Software's own reckoning of what the module has yet to send.
   Endpoint endpoint;
   std::optional<ServerLink> server_link;
   std::vector<RelayPipe*> relays;  ///< Whose gateway it is, even once its own work is done.

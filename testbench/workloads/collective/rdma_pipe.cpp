@@ -31,10 +31,6 @@ struct Tag {
   }
 };
 
-sim::Content content_of(const Slice& slice, Bytes within) {
-  return {slice.inputs, slice.range.begin + within};
-}
-
 }  // namespace
 
 void Endpoint::open(host::Thread& poller, Qpn first_qp, std::uint32_t connections) {
@@ -72,8 +68,8 @@ RdmaPipe::RdmaPipe(const Shared& shared, Endpoint& from, Endpoint& to, PipeLoad 
       from_(from.attach(*this)),
       to_(to.attach(*this)),
       slices_(load.slices),
-      slot_size_(std::max(load.largest, shared.config().slice / most_parts_of_a_slot)),
-      slots_(std::min(shared.config().slot_memory() / slot_size_, slices_)) {
+      slot_size_(shared.config().slot_size_for(load.largest)),
+      slots_(std::min(shared.config().slots_for(load.largest), slices_)) {
   const Bytes memory = shared.config().slot_memory();
   from_.qps.node.host.memory.map(
       from_.slots,
@@ -150,7 +146,7 @@ sim::Payload RdmaPipe::read(Bytes offset, Bytes size) const {
   const auto bytes = std::as_bytes(std::span(slice.values));
   // It has no values, or a fetch for a resend has outlasted the ACK that freed the buffer.
   if ((within + size).value > bytes.size()) {
-    const auto content = sim::Payload::described(content_of(slice, within), size);
+    const auto content = sim::Payload::described(slice.content_at(within), size);
     return shared_.payload == sim::PayloadMode::bytes ? content.as_bytes() : content;
   }
   sim::Payload data = sim::Payload::allocate(size);
@@ -172,7 +168,7 @@ void RdmaPipe::land(Bytes offset, const sim::Payload& data) {
     const sim::Payload real = data.as_bytes();
     const auto bytes = std::as_writable_bytes(std::span(slot.received.values));
     std::memcpy(bytes.subspan(within.value).data(), real.bytes().data(), data.size().value);
-  } else if (!data.holds(content_of(slot.sent, within))) {
+  } else if (!data.holds(slot.sent.content_at(within))) {
     slot.received.spoil();
   }
 }

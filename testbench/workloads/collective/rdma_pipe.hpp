@@ -27,8 +27,8 @@ class Endpoint {
     std::uint32_t number = 0;
   };
 
-  Endpoint(const Shared& shared, system::Node& node, Meter& meter, Rate line_rate)
-      : shared_(shared), node_(node), meter_(meter), wire_(line_rate, {}) {}
+  Endpoint(const Shared& shared, system::Node& node, Meter& meter, RateQueue& wire)
+      : shared_(shared), node_(node), meter_(meter), wire_(wire) {}
 
   void open(host::Thread& poller, Qpn first_qp, std::uint32_t connections);
   [[nodiscard]] Share attach(RdmaPipe& pipe);
@@ -40,7 +40,7 @@ class Endpoint {
   const Shared& shared_;
   system::Node& node_;
   Meter& meter_;
-  RateQueue wire_;  ///< Software's own reckoning of what the module has yet to send.
+  RateQueue& wire_;
   host::CompletionQueue* cq_ = nullptr;
   Qpn first_qp_;
   Address base_;
@@ -51,7 +51,6 @@ class Endpoint {
 
 class RdmaPipe final : public Pipe {
  public:
-  /// Its slots are no larger than `load.largest`, unless that would make them too many.
   RdmaPipe(const Shared& shared, Endpoint& from, Endpoint& to, PipeLoad load);
 
   [[nodiscard]] bool has_room(Time now) override;

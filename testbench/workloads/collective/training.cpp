@@ -131,8 +131,7 @@ system::OwnLimits Training::own_limits() const {
   const std::uint64_t steps = std::min(steps_done() + 1, steps_.count);
   const Call call = call_of(demand.teams.front());
   const Trips trips = trips_of(call);
-  system::OwnLimits own =
-      limits_of(shared.cluster, {trips.over_the_network * steps, trips.in_servers * steps});
+  system::OwnLimits own = limits_for({trips.over_the_network * steps, trips.in_servers * steps});
   own.limits.insert(own.limits.begin(), {system::OwnLimit::Kind::idle,
                                          shared.cluster.node_of(0),
                                          "computing between collectives",

@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "nim/sim/payload.hpp"
 #include "nim/sim/sim_config.hpp"
 #include "testbench/system/data_check.hpp"
 #include "testbench/workloads/collective/schedule.hpp"
@@ -21,6 +22,10 @@ struct Slice {
   std::vector<std::uint32_t> values;  ///< None with a virtual payload, nor in a message.
   std::uint32_t envelope = 0;         ///< Which of its sender's messages it is of, if of any.
 
+  /// What it carries if it has no values.
+  [[nodiscard]] sim::Content content_at(Bytes within) const {
+    return {inputs, range.begin + within};
+  }
   /// Whatever it goes into will fail its check.
   void spoil();
   friend bool operator==(const Slice&, const Slice&) = default;

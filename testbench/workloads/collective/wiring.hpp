@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -12,11 +13,15 @@
 
 namespace nim::workloads::collective {
 
-class Wiring {
+class SocketThreads;
+class TcpPipe;
+
+class Wiring : boost::noncopyable {
  public:
   /// Takes the QPs that `demand` may need. `ranks` are in order.
   Wiring(const Shared& shared, const Demand& demand, std::vector<Rank*> ranks,
          system::StartContext& context);
+  ~Wiring();
 
   [[nodiscard]] Pipe& connect(std::uint32_t from, std::uint32_t to, PipeLoad load);
   /// One route of a channel. `members` are those of `team`.
@@ -24,8 +29,12 @@ class Wiring {
                std::uint32_t channel, Route to, PipeLoad load);
   /// One for each slice of a collective that crossed the network.
   void add_flow_rows(const system::FlowRows& rows) const;
+  /// None unless its transport is TCP.
+  [[nodiscard]] std::optional<system::TcpWaits> tcp_waits() const;
 
  private:
+  [[nodiscard]] Pipe& connect_over_network(std::uint32_t from, std::uint32_t to, PipeLoad load);
+
   template <class SomePipe>
   SomePipe& add(auto&&... arguments) {
     auto pipe = std::make_unique<SomePipe>(arguments...);
@@ -36,6 +45,9 @@ class Wiring {
 
   const Shared& shared_;
   std::vector<Rank*> ranks_;
+  std::uint64_t seed_;
+  std::vector<std::unique_ptr<SocketThreads>> socket_threads_;  ///< Of each rank, on TCP.
+  std::vector<const TcpPipe*> tcp_pipes_;
   std::vector<std::unique_ptr<Pipe>> pipes_;
   std::vector<const Pipe*> of_collectives_;
 };

@@ -21,7 +21,8 @@ struct FlowConfig : QpSettings {
   IndexRange from{0, 0};
   std::uint32_t to = 1;
   WorkOpcode op = WorkOpcode::write;
-  QpType transport = QpType::rc;
+  QpType transport = QpType::rc;  ///< Which stays `rc` on TCP.
+  bool is_tcp = false;
   Connecting connect = Connecting::preset;
   Bytes size = 1_MiB;
   std::uint64_t count = 100;
@@ -51,6 +52,7 @@ struct FlowConfig : QpSettings {
     return first_qp ? std::optional(*first_qp + (qps * copy)) : std::nullopt;
   }
   [[nodiscard]] bool is_reliable() const { return transport == QpType::rc; }
+  [[nodiscard]] bool connects_over_the_wire() const { return is_tcp || connect == Connecting::cm; }
   [[nodiscard]] bool shares_receives() const { return srq && takes_a_receive(op); }
 
   /// The QPs that get a message, and the threads at each end that get such a QP.
@@ -80,20 +82,35 @@ struct FlowConfig : QpSettings {
                   : depth;
   }
 
+  void declare_transport(Parameters p) {
+    constexpr int tcp = -1;
+    p.add_numbered_choice(
+        "transport",
+        {{"rc", static_cast<int>(QpType::rc)},
+         {"uc", static_cast<int>(QpType::uc)},
+         {"ud", static_cast<int>(QpType::ud)},
+         {"tcp", tcp}},
+        [this] { return is_tcp ? tcp : static_cast<int>(transport); },
+        [this](int choice) {
+          is_tcp = choice == tcp;
+          transport = is_tcp ? QpType::rc : static_cast<QpType>(choice);
+        },
+        Origin::assumed,
+        "Reliable connection, unreliable connection, unreliable datagram, or the kernel's TCP");
+  }
+
   void declare(Parameters p) {
     p.add("from", from, {0, scenario::max_nodes - 1}, Origin::assumed,
           "The requesting node, or a range of them: one copy of the flow each");
     p.add("to", to, {0, scenario::max_nodes - 1}, Origin::assumed, "The responding node");
-    p.add_choice("op", op, operation_names(), Origin::assumed, "The operation");
-    p.add_choice("transport", transport,
-                 {{"rc", QpType::rc}, {"uc", QpType::uc}, {"ud", QpType::ud}}, Origin::assumed,
-                 "Reliable connection, unreliable connection or unreliable datagram");
+    p.add_choice("op", op, operation_names(), Origin::assumed, "The operation; on TCP it is send");
+    declare_transport(p);
     p.add_choice("connect", connect, {{"preset", Connecting::preset}, {"cm", Connecting::cm}},
                  Origin::assumed, "QPs are connected in no time, or over the wire by RDMA CM");
     p.add("size", size, {0_B, 2_GiB}, Origin::assumed, "Payload of one message; an atomic's is 8");
     p.add("count", count, {1, 1'000'000'000'000}, Origin::assumed,
           "Messages per sender, spread in turn over its QPs");
-    p.add("qps", qps, {1, 4'000'000'000}, Origin::assumed, "QPs per sender");
+    p.add("qps", qps, {1, 4'000'000'000}, Origin::assumed, "QPs or TCP connections per sender");
     p.add_optional("first_qp", first_qp, {first_qpn.value, last_qpn.value}, "auto", Origin::assumed,
                    "Number of the first QP at each end; the others follow it");
     p.add("depth", depth, {1, 32768}, Origin::measured, "Messages outstanding per QP");

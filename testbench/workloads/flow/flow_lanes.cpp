@@ -11,6 +11,21 @@ Time due_time(const FlowConfig& config, std::uint64_t number) {
   return config.interval ? config.start + (*config.interval * number) : Time::never();
 }
 
+void list_rows(const FlowConfig& config, std::uint64_t reached, const system::FlowRows& rows,
+               const std::function<system::FlowRow(std::uint64_t number)>& row_of) {
+  // A count may be far more than any run can post.
+  constexpr std::uint64_t most_unposted = 100'000;
+  const std::uint64_t listed = config.count - reached > most_unposted ? reached : config.count;
+  for (std::uint64_t number = 0; number < listed; ++number) {
+    rows.add(row_of(number));
+  }
+  if (listed < config.count) {
+    system::FlowRow rest = row_of(listed);
+    rest.size = config.size * (config.count - listed);
+    rows.add(rest);
+  }
+}
+
 void FlowLanes::post(std::size_t index, Time now) {
   FlowLane& lane = lanes_[index];
   first_post_ = std::min(first_post_, now);
@@ -165,23 +180,13 @@ system::FlowRow FlowLanes::row_of(std::uint64_t number, const system::FlowRows& 
 }
 
 void FlowLanes::add_rows(const system::FlowRows& rows) const {
-  // A count may be far more than any run can post.
-  constexpr std::uint64_t most_unposted = 100'000;
   std::uint64_t reached = 0;
   for (std::size_t index = 0; index < touched_; ++index) {
     if (const std::uint64_t posted = lanes_[index].posted; posted > 0) {
       reached = std::max(reached, number_of(index, posted - 1) + 1);
     }
   }
-  const std::uint64_t listed = config_.count - reached > most_unposted ? reached : config_.count;
-  for (std::uint64_t number = 0; number < listed; ++number) {
-    rows.add(row_of(number, rows));
-  }
-  if (listed < config_.count) {
-    system::FlowRow rest = row_of(listed, rows);
-    rest.size = config_.size * (config_.count - listed);
-    rows.add(rest);
-  }
+  list_rows(config_, reached, rows, [&](std::uint64_t number) { return row_of(number, rows); });
 }
 
 std::uint64_t FlowLanes::messages_left() const {

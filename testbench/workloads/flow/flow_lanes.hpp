@@ -19,6 +19,9 @@ namespace nim::workloads {
 
 /// When the `number`th message of an open loop is due; `never` for a closed one.
 [[nodiscard]] Time due_time(const FlowConfig& config, std::uint64_t number);
+/// The rows of one sender, which has posted no message from `reached` on.
+void list_rows(const FlowConfig& config, std::uint64_t reached, const system::FlowRows& rows,
+               const std::function<system::FlowRow(std::uint64_t number)>& row_of);
 
 /// One QP and its peer. There may be millions, so it holds nothing that can be worked out.
 struct FlowLane {

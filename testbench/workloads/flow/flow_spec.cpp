@@ -8,6 +8,7 @@
 #include "testbench/scenario/resources.hpp"
 #include "testbench/workloads/common/checks.hpp"
 #include "testbench/workloads/flow/flow_layout.hpp"
+#include "testbench/workloads/flow/tcp_flow.hpp"
 
 namespace nim::workloads {
 namespace {
@@ -170,6 +171,9 @@ void reserve_end(const FlowConfig& flow, scenario::Resources& resources, const S
 }  // namespace
 
 std::vector<scenario::IdleKey> idle_keys_of(const FlowConfig& flow) {
+  if (flow.is_tcp) {
+    return idle_keys_on_tcp();
+  }
   std::vector<scenario::IdleKey> keys;
   constexpr std::string_view only_rc = R"(only transport = "rc" uses it)";
   if (!takes_a_receive(flow.op)) {
@@ -202,6 +206,9 @@ void FlowSpec::complete(Scenario& scenario, const Site& site) {
     config.from = site.sets("from") ? config.from : IndexRange{nodes[0], nodes[0]};
     config.to = site.sets("to") ? config.to : nodes[1];
   }
+  if (config.is_tcp && !site.sets("op")) {
+    config.op = WorkOpcode::send;
+  }
   if (is_atomic(config.op) && !site.sets("size")) {
     config.size = atomic_size;
   }
@@ -213,11 +220,15 @@ void FlowSpec::check(const Scenario& scenario, const Site& site) const {
   require_nodes(scenario, site, {config.to, config.to}, {"to"});
   site.require(!config.from.contains(config.to), {"from", "to"},
                fmt::format("from and to must differ, but both have node {}", config.to));
-  check_operation(config, site);
+  (config.is_tcp ? check_tcp_flow : check_operation)(config, site);
   check_posting(config, site);
 }
 
 void FlowSpec::reserve(scenario::Resources& resources, const Site& site) const {
+  if (config.is_tcp) {
+    reserve_tcp_flow(*this, config, resources, site);
+    return;
+  }
   resources.check_paths(*this, largest_frame(config, resources), site);
   for (Site end = site; end.node < resources.nodes.size(); ++end.node) {
     if (end.node == config.to || config.from.contains(end.node)) {
@@ -231,7 +242,8 @@ void FlowSpec::reserve(scenario::Resources& resources, const Site& site) const {
 void FlowSpec::warn(const Scenario& scenario, scenario::Warnings& warnings) const {
   // A batch's last message is signalled if the next batch could not be posted behind it.
   const std::uint64_t batches = std::max<std::uint64_t>(config.assured_depth(0) / config.batch, 1);
-  if (const std::uint64_t most = batches * config.batch; config.signal_every > most) {
+  if (const std::uint64_t most = batches * config.batch;
+      config.signal_every > most && !config.is_tcp) {
     warnings.push_back(fmt::format(
         "{}signal_every is {}, but depth, batch and window make a QP signal every {} at least",
         key_prefix(), config.signal_every, most));

@@ -1,4 +1,4 @@
-// A `[[flow]]`: a stream of RDMA messages from each sender.
+// A `[[flow]]`: a stream of messages from each sender.
 #pragma once
 
 #include "testbench/system/start_context.hpp"
@@ -25,7 +25,10 @@ class FlowSpec final : public system::Startable {
     return idle_keys_of(config);
   }
   [[nodiscard]] bool uses_connection_managers() const override {
-    return config.connect == Connecting::cm;
+    return config.connect == Connecting::cm && !config.is_tcp;
+  }
+  [[nodiscard]] scenario::Carrier carrier() const override {
+    return config.is_tcp ? scenario::Carrier::tcp : scenario::Carrier::rdma;
   }
   void warn(const scenario::Scenario& scenario, scenario::Warnings& warnings) const override;
   void postpone(Time delay) override {

@@ -64,6 +64,7 @@ void hold_against_the_clock(TraceFile& list, const scenario::Scenario& scenario)
 }  // namespace
 
 void FlowListSpec::complete(scenario::Scenario& scenario, const scenario::Site& site) {
+  settle_transport(scenario, site);
   file = read_workload_file(file_key(), site, scenario, flow_list_kind, [&](auto& rows) {
     const bool is_matrix = format == FlowListFormat::htsim || is_connection_matrix(rows);
     if (is_matrix && format != FlowListFormat::automatic && format != FlowListFormat::htsim) {

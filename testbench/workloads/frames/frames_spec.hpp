@@ -42,8 +42,9 @@ class FramesSpec final : public system::Startable {
   void check(const scenario::Scenario& scenario, const scenario::Site& site) const override;
   [[nodiscard]] std::vector<scenario::Traffic> traffic(
       const scenario::Scenario& /*scenario*/) const override {
-    return {{.lane = lane(), .is_rdma = false}};
+    return {{.lane = lane()}};
   }
+  [[nodiscard]] scenario::Carrier carrier() const override { return scenario::Carrier::tester; }
   void postpone(Time delay) override { start_time += delay; }
   [[nodiscard]] std::unique_ptr<system::Workload> start(
       system::StartContext& context) const override;

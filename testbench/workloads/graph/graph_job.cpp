@@ -117,7 +117,7 @@ system::OwnLimits GraphJob::own_limits() const {
     // The path has only the tasks that have ended.
     computing = std::max(computing, rank.finished == Time::never() ? rank.computing() : Time{});
   }
-  system::OwnLimits own = limits_of(shared.cluster, trips);
+  system::OwnLimits own = limits_for(trips);
   own.bytes_in_a_row = over_the_network / shared.cluster.planes;
   own.limits.push_back({.kind = system::OwnLimit::Kind::idle,
                         .words = "computing on the critical path",

@@ -181,6 +181,7 @@ void warn_of_busy_peers(const PoissonSpec& poisson, const Scenario& scenario,
 }  // namespace
 
 void PoissonSpec::complete(Scenario& scenario, const Site& site) {
+  settle_transport(scenario, site);
   settle_nodes(*this, scenario, site);
   if (site.sets(file_key())) {
     file = read_workload_file(file_key(), site, scenario, distribution_kind, [&](auto& rows) {
@@ -210,7 +211,7 @@ std::vector<scenario::IdleKey> PoissonSpec::idle_keys() const {
   if (!qps) {
     keys.push_back({"depth", "each message has a QP of its own"});
   }
-  if (!qps || op != WorkOpcode::read) {
+  if (!config.tcp.is_tcp() && (!qps || op != WorkOpcode::read)) {
     keys.push_back({"max_rd_atomic", "no QP has more than one READ"});
   }
   return keys;
@@ -243,7 +244,7 @@ ProbeSets PoissonSpec::probes(const IdealTimes& ideal, const fabric::Plan* plan)
     }
   }
   for (auto& [key, wanted] : sets) {
-    wanted.sizes = size_ladder(drawn.quantile(0), drawn.largest(), config.mtu);
+    wanted.sizes = size_ladder(drawn.quantile(0), drawn.largest(), config.packet_payload());
   }
   return sets;
 }

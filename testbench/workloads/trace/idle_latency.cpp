@@ -215,6 +215,7 @@ void time_alone(const std::vector<Probe>& probes, const TraceConfig& config, con
                            .timing = TraceTiming::as_recorded,
                            .mtu = config.mtu,
                            .priority = config.priority,
+                           .tcp = config.tcp,
                            .contexts = TraceContexts::at_first_post};
   const std::vector<Time> times = run_alone(spaced, idle);
   for (std::size_t index = 0; index < times.size(); ++index) {

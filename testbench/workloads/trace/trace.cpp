@@ -12,12 +12,13 @@
 #include <vector>
 
 #include <fmt/format.h>
+#include <boost/range/adaptor/indirected.hpp>
 #include <nlohmann/json.hpp>
 
 #include "nim/sim/clock.hpp"
 #include "testbench/workloads/trace/slowdown_meter.hpp"
-#include "testbench/workloads/trace/trace_connection.hpp"
 #include "testbench/workloads/trace/trace_spec.hpp"
+#include "testbench/workloads/trace/trace_transport.hpp"
 
 namespace nim::workloads {
 namespace {
@@ -40,7 +41,9 @@ Time longest_silence_of(const TraceConfig& config, const scenario::Scenario& sce
       unreliable += sim::time_to_send(qp.span, scenario.link_of(qp.from).rate) * 2;
     }
   }
-  return longest + unreliable + waits_of(all_set(config.retries), Connecting::preset).sum();
+  return longest + unreliable +
+         (config.tcp.is_tcp() ? tcp::patience_in(scenario)
+                              : waits_of(all_set(config.retries), Connecting::preset).sum());
 }
 
 /// A cycle of the slowest host. No hand-off may take less, or the order of the hosts would show.
@@ -52,7 +55,7 @@ Time hand_off_of(const scenario::Scenario& scenario) {
   return longest;
 }
 
-class Trace final : public system::Workload {
+class Trace final : public system::Workload, private TraceTransport::Listener {
  public:
   Trace(const scenario::WorkloadSpec& spec, TraceConfig config, system::StartContext& context)
       : Workload(spec),
@@ -62,24 +65,22 @@ class Trace final : public system::Workload {
         warmup_(context.warmup()),
         longest_silence_(longest_silence_of(config_, context.scenario)),
         hand_off_(hand_off_of(context.scenario)),
-        firings_(config_.content->triggers.size()) {
+        firings_(config_.content->triggers.size()),
+        transport_((config_.tcp.is_tcp() ? make_tcp_transport : make_qp_transport)(config_, meter_,
+                                                                                   *this)) {
     std::map<std::uint32_t, Supply> supplies;
     for (const auto& [number, share] : config_.shares_by_node()) {
       supplies.emplace(number, open_node(number, share, context));
       line_rates_[number] = context.scenario.link_of(number).rate;
     }
     for (const TraceQp& qp : config_.content->qps) {
-      Supply& near = supplies.at(qp.from);
-      Supply& far = supplies.at(qp.to);
-      Worker& sender = near.next_sender();
+      const TraceWorker near = supplies.at(qp.from).next_sender();
+      Worker& sender = workers_[near.value];
       const auto number = static_cast<std::uint32_t>(connections_.size());
-      connections_.emplace_back(
-          TraceSetup{config_, qp, near.take(TraceConfig::requester_memory(qp)),
-                     far.take(config_.responder_memory(qp)), context.scenario.sim.payload,
-                     context.take_streams(2), meter_, far.home.node.data_check},
-          number, *sender.cq, *far.next_receiver().cq);
+      connections_.push_back(
+          &transport_->connect(qp, near, supplies.at(qp.to).next_receiver(), context));
       if (const ListedFlow* const flow = listed(number); flow != nullptr && flow->awaits_trigger) {
-        connections_.back().set_origin(Time::never());
+        connections_.back()->origin = Time::never();
         awaiting_trigger_.emplace(number, &sender);
       } else {
         offer(sender, number);
@@ -120,7 +121,7 @@ class Trace final : public system::Workload {
   }
   void add_flow_rows(const system::FlowRows& rows) const override {
     for (std::uint32_t number = 0; number < connections_.size(); ++number) {
-      connections_[number].add_rows(listed(number), rows);
+      connections_[number]->add_rows(listed(number), rows);
     }
   }
 
@@ -138,8 +139,14 @@ class Trace final : public system::Workload {
         .kind = system::OwnLimit::Kind::window,
         .words = fmt::format("messages that a QP of workload {} may have outstanding", spec().name),
         .keys = {"depth"}};
-    for (const TraceConnection& connection : connections_) {
-      const TraceQp& qp = connection.qp();
+    if (config_.tcp.is_tcp()) {
+      own.tcp.emplace(system::TcpWaits{});
+    }
+    for (const TraceConnection& connection : connections_ | boost::adaptors::indirected) {
+      const TraceQp& qp = connection.qp;
+      if (own.tcp) {
+        connection.add_waits(*own.tcp);
+      }
       own.has_work_for_more_threads |= ++qps_by_sender[qp.from] >= std::size_t{2} * config_.threads;
       own.trips_in_a_row = std::max(own.trips_in_a_row, qp.rows.size() / config_.depth);
       if (const Time time = connection.window_use().in_full_use(config_.depth);
@@ -168,7 +175,7 @@ class Trace final : public system::Workload {
     const std::vector<ListedFlow>& flows = config_.content->flows;
     Bytes partly_moved;
     for (std::size_t number = 0; number < flows.size(); ++number) {
-      partly_moved += connections_[number].partly_moved();
+      partly_moved += connections_[number]->partly_moved();
     }
     meter_.measure(entry, {effort().of_busiest, finished ? Time{} : run_end(),
                            is_timed ? std::optional(offered_for) : std::nullopt, config_.origin,
@@ -214,79 +221,62 @@ class Trace final : public system::Workload {
 
   using Turns = std::priority_queue<Turn, std::vector<Turn>, std::greater<>>;
 
-  /// A thread and its completion queue.
   struct Worker {
-    host::Verbs& verbs;
     host::Cpu& cpu;
-    host::Thread* thread = nullptr;
-    host::CompletionQueue* cq = nullptr;
+    host::Thread& thread;
     Turns line;
     Turns triggered;  ///< Not in line until the thread wakes at their time.
     Turns stops;
     std::vector<std::uint32_t> to_fire;
   };
 
-  /// A node's QP numbers, memory and threads, as they are dealt out to its connections.
+  /// A node's threads, as they are dealt out to its connections.
   struct Supply {
-    TraceNode& home;
-    Qpn next_qp;
-    Address next_address;
-    std::vector<Worker*> senders;
-    std::vector<Worker*> receivers;
+    std::vector<TraceWorker> senders;
+    std::vector<TraceWorker> receivers;
     std::size_t requesting = 0;
     std::size_t responding = 0;
 
-    TraceEnd take(Bytes memory) {
-      return {home, {next_qp.value++}, std::exchange(next_address, next_address + memory)};
-    }
-    Worker& next_sender() { return *senders[requesting++ % senders.size()]; }
-    Worker& next_receiver() { return *receivers[responding++ % receivers.size()]; }
+    TraceWorker next_sender() { return senders[requesting++ % senders.size()]; }
+    TraceWorker next_receiver() { return receivers[responding++ % receivers.size()]; }
   };
 
-  using Program = Time (Trace::*)(Worker&, host::Thread&);
+  using Program = Time (Trace::*)(TraceWorker);
 
   [[nodiscard]] Supply open_node(std::uint32_t number, const TraceConfig::Share& share,
                                  system::StartContext& context) {
-    const auto [node, first] = context.take_qps(number, share.qps);
-    constexpr Bytes page = TraceConfig::page_size;
-    const Address base = allocate_aligned(node.host.memory, share.memory, page);
-    const MemoryKey key = node.host.verbs.register_region(
-        base, share.memory, Access::all(),
-        {.page_size = page, .function = node.host.verbs.function_of(first)});
-    const Qpn first_qp = config_.contexts == TraceContexts::at_start
-                             ? node.host.verbs.reserve_qps(share.qps, first)
-                             : first;
-    node.host.verbs.setup_time().pay_ahead_for_qps(share.qps);
-    Supply supply{nodes_.emplace_back(TraceNode{node, key}), first_qp, base};
-
+    system::Node& node = context.node(number);
+    transport_->open_node(nodes_.emplace_back(TraceNode{node}), share, context);
     const std::uint64_t responding_qps = share.qps - share.requesting_qps;
     const std::uint64_t receives_each =
         std::max(2 * config_.depth, TraceConfig::least_receive_depth);
+    Supply supply;
     while (supply.senders.size() < std::min(config_.threads, share.requesting_qps)) {
       supply.senders.push_back(
-          &add_worker(node, &Trace::send, std::uint64_t{share.requesting_qps} * config_.depth));
+          add_worker(node, &Trace::send, std::uint64_t{share.requesting_qps} * config_.depth));
     }
     while (supply.receivers.size() < std::min<std::uint64_t>(config_.threads, responding_qps)) {
-      supply.receivers.push_back(
-          &add_worker(node, &Trace::receive, responding_qps * receives_each));
+      supply.receivers.push_back(add_worker(node, &Trace::receive, responding_qps * receives_each));
     }
     return supply;
   }
 
-  [[nodiscard]] Worker& add_worker(system::Node& node, Program program, std::uint64_t outstanding) {
-    Worker& worker = workers_.emplace_back(Worker{node.host.verbs, node.host.cpu});
+  [[nodiscard]] TraceWorker add_worker(system::Node& node, Program program,
+                                       std::uint64_t outstanding) {
+    const TraceWorker worker{static_cast<std::uint32_t>(workers_.size())};
     host::Thread& thread = node.host.cpu.spawn(
-        [this, program, &worker](host::Thread& self) { return (this->*program)(worker, self); },
+        [this, program, worker](host::Thread&) { return (this->*program)(worker); },
         program == &Trace::send ? Time{} : Time::never());
-    worker.thread = &thread;
-    worker.cq = &system::QpRange{node}.create_cq(outstanding, thread);
+    workers_.push_back({node.host.cpu, thread});
+    transport_->add_worker(thread, outstanding);
     return worker;
   }
 
-  void offer(Worker& sender, std::uint32_t connection) {
-    if (const TraceRow* const row = connections_[connection].next_row()) {
-      sender.line.push({connections_[connection].origin() + row->time,
-                        connections_[connection].posted(), connection});
+  void offer(Worker& sender, std::uint32_t number) {
+    TraceConnection& connection = *connections_[number];
+    if (const TraceRow* const row = connection.next_row();
+        row != nullptr && !std::exchange(connection.is_in_line, true)) {
+      sender.line.push({connection.origin + row->time, connection.posted(), number});
     }
   }
 
@@ -294,10 +284,18 @@ class Trace final : public system::Workload {
     return config_.content->flows.empty() ? nullptr : &config_.content->flows[connection];
   }
 
-  void complete(Worker& sender, std::uint32_t number, CompletionStatus status) {
-    const TraceConnection& connection = connections_[number];
+  void on_row_received(TraceWorker receiver, std::uint32_t number) override {
+    if (const ListedFlow* const flow = listed(number); flow != nullptr && flow->receive_done) {
+      workers_[receiver.value].to_fire.push_back(*flow->receive_done);
+    }
+  }
+
+  void on_row_ended(TraceWorker worker, std::uint32_t number, CompletionStatus status) override {
+    Worker& sender = workers_[worker.value];
+    offer(sender, number);
+    const TraceConnection& connection = *connections_[number];
     const TraceRow& row = connection.last_completed();
-    const Time now = sender.thread->now();
+    const Time now = sender.thread.now();
     latest_due_ = std::max(latest_due_, row.time);
     if (status != CompletionStatus::success) {
       return;
@@ -308,7 +306,7 @@ class Trace final : public system::Workload {
     if (now < warmup_) {
       return;
     }
-    slowdown_.add(connection.qp(), row, excess(now, connection.origin() + row.time));
+    slowdown_.add(connection.qp, row, excess(now, connection.origin + row.time));
     if (config_.on_success) {
       config_.on_success(number, row, now);
     }
@@ -317,15 +315,15 @@ class Trace final : public system::Workload {
   /// A thread's own time runs ahead, so it fires as it next wakes. Firings are then in order of
   /// time over all nodes, and those of one moment start the same flows in any order.
   void fire_triggers(Worker& worker) {
-    const Time start = worker.thread->woken() + hand_off_;
+    const Time start = worker.thread.woken() + hand_off_;
     for (const std::uint32_t trigger : worker.to_fire) {
       const auto [first, last] =
           config_.content->triggers[trigger].equal_range(++firings_[trigger]);
       for (const auto& [firing, number] : std::ranges::subrange(first, last)) {
         Worker& sender = *awaiting_trigger_.at(number);
-        connections_[number].set_origin(start);
+        connections_[number]->origin = start;
         sender.triggered.push({start, 0, number});
-        sender.cpu.announce(*sender.thread, start);
+        sender.cpu.announce(sender.thread, start);
       }
     }
     worker.to_fire.clear();
@@ -335,11 +333,11 @@ class Trace final : public system::Workload {
   [[nodiscard]] Time stop_flows(Worker& sender) {
     for (; !sender.stops.empty(); sender.stops.pop()) {
       const Turn& next = sender.stops.top();
-      if (TraceConnection& connection = connections_[next.connection]; connection.is_under_way()) {
-        if (next.time > sender.thread->now()) {
+      if (TraceConnection& connection = *connections_[next.connection]; connection.is_under_way()) {
+        if (next.time > sender.thread.now()) {
           return next.time;
         }
-        connection.stop(sender.thread->now());
+        connection.stop(sender.thread.now());
         ++stopped_;
       }
     }
@@ -349,7 +347,7 @@ class Trace final : public system::Workload {
   [[nodiscard]] Time next_due(Worker& sender) {
     // A connection may have failed while it stood in line.
     while (!sender.line.empty() &&
-           connections_[sender.line.top().connection].next_row() == nullptr) {
+           connections_[sender.line.top().connection]->next_row() == nullptr) {
       sender.line.pop();
     }
     if (sender.line.empty()) {
@@ -358,28 +356,22 @@ class Trace final : public system::Workload {
     return config_.timing == TraceTiming::as_recorded ? sender.line.top().time : config_.origin;
   }
 
-  [[nodiscard]] Time send(Worker& sender, host::Thread& thread) {
+  [[nodiscard]] Time send(TraceWorker worker) {
+    Worker& sender = workers_[worker.value];
+    host::Thread& thread = sender.thread;
     fire_triggers(sender);
     for (; !sender.triggered.empty() && sender.triggered.top().time <= thread.woken();
          sender.triggered.pop()) {
       offer(sender, sender.triggered.top().connection);
     }
-    const bool has_more = poll_burst(sender.verbs, thread, *sender.cq, [&](const auto& done) {
-      const std::uint32_t number = TraceConnection::number_in(done);
-      const bool is_in_line = connections_[number].next_row() != nullptr;
-      if (connections_[number].on_completion(done, thread)) {
-        complete(sender, number, done.cqe.status);
-      }
-      if (!is_in_line) {
-        offer(sender, number);
-      }
-    });
+    const bool has_more = transport_->serve_sender(worker);
     if (next_due(sender) <= thread.now()) {
       const std::uint32_t number = sender.line.top().connection;
       sender.line.pop();
-      TraceConnection& connection = connections_[number];
+      TraceConnection& connection = *connections_[number];
+      connection.is_in_line = false;
       reliable_and_made_ +=
-          connection.posted() == 0 && connection.qp().transport == QpType::rc ? 1U : 0U;
+          connection.posted() == 0 && connection.qp.transport == QpType::rc ? 1U : 0U;
       connection.post_next(thread);
       offer(sender, number);
       if (const ListedFlow* const flow = listed(number);
@@ -393,26 +385,17 @@ class Trace final : public system::Workload {
     return std::min(stop_flows(sender), next_due(sender));
   }
 
-  [[nodiscard]] Time receive(Worker& receiver, host::Thread& thread) {
+  [[nodiscard]] Time receive(TraceWorker worker) {
+    Worker& receiver = workers_[worker.value];
     fire_triggers(receiver);
-    const auto completion = receiver.verbs.poll(thread, *receiver.cq);
-    if (!completion) {
-      return Time::never();
-    }
-    const std::uint32_t number = TraceConnection::number_in(*completion);
-    connections_[number].on_receive(*completion, thread);
-    if (const ListedFlow* const flow = listed(number);
-        flow != nullptr && flow->receive_done &&
-        completion->cqe.status == CompletionStatus::success) {
-      receiver.to_fire.push_back(*flow->receive_done);
-    }
-    return thread.now();
+    return transport_->serve_receiver(worker) || !receiver.to_fire.empty() ? receiver.thread.now()
+                                                                           : Time::never();
   }
 
   [[nodiscard]] std::uint64_t messages_left() const {
     std::uint64_t left = 0;
-    for (const TraceConnection& connection : connections_) {
-      left += connection.messages_left();
+    for (const TraceConnection* const connection : connections_) {
+      left += connection->messages_left();
     }
     return left;
   }
@@ -428,7 +411,8 @@ class Trace final : public system::Workload {
   std::uint64_t stopped_ = 0;
   std::deque<TraceNode> nodes_;
   std::deque<Worker> workers_;
-  std::deque<TraceConnection> connections_;
+  std::unique_ptr<TraceTransport> transport_;
+  std::vector<TraceConnection*> connections_;
   std::size_t reliable_and_made_ = 0;
   std::map<std::uint32_t, Rate> line_rates_;
   Time latest_due_;  ///< Of the rows that are complete.

@@ -11,6 +11,7 @@
 
 #include "testbench/workloads/common/operations.hpp"
 #include "testbench/workloads/common/qp_settings.hpp"
+#include "testbench/workloads/tcp/choice.hpp"
 
 namespace nim::workloads {
 
@@ -139,6 +140,8 @@ struct TraceConfig {
   Bytes mtu = 4_KiB;
   std::uint32_t priority = 3;
   OwnRetries retries = perftest_retries;
+  tcp::Choice tcp;
+  std::optional<Bytes> mss;  ///< On TCP, the least that the nodes agree on.
   TraceContexts contexts = TraceContexts::at_start;
   Time origin;  ///< From which the times of its rows count.
   /// Measured ahead of the run, if rows have their times.
@@ -153,6 +156,8 @@ struct TraceConfig {
             .retries = all_set(retries),
             .max_rd_atomic = max_rd_atomic};
   }
+
+  [[nodiscard]] Bytes packet_payload() const { return mss.value_or(mtu); }
 
   [[nodiscard]] std::uint32_t receive_depth(const TraceQp& qp) const {
     // On UC each message may come twice.
@@ -197,7 +202,9 @@ struct TraceConfig {
   }
   void declare_posting(Parameters p) {
     p.add("threads", threads, {1, 1024}, Origin::assumed,
-          "Posting threads of each node, which share out its QPs; as many receive");
+          "Posting threads of each node, which share out its QPs; as many receive. On TCP it is 16 "
+          "unless set, or half of host.cpu.cores");
+    tcp.declare(p);
     declare_mtu(p, mtu);
     declare_priority(p, priority);
     retries.declare(p);

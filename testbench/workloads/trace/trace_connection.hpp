@@ -1,4 +1,4 @@
-// The two QPs of one connection of a trace. They are made at its first post.
+// One connection of a trace, on any transport: which of its rows is next, and what became of each.
 #pragma once
 
 #include <cstdint>
@@ -6,82 +6,80 @@
 #include <optional>
 #include <vector>
 
+#include "models/host/cpu.hpp"
 #include "testbench/system/flow_rows.hpp"
-#include "testbench/workloads/trace/trace_data.hpp"
+#include "testbench/system/own_limits.hpp"
+#include "testbench/workloads/common/window_use.hpp"
+#include "testbench/workloads/trace/trace_config.hpp"
 
 namespace nim::workloads {
 
-class TraceConnection {
+class TraceConnection : boost::noncopyable {
  public:
-  /// The completions of either end carry `number`.
-  TraceConnection(const TraceSetup& setup, std::uint32_t number, host::CompletionQueue& send_cq,
-                  host::CompletionQueue& receive_cq)
-      : setup_(setup), number_(number), send_cq_(send_cq), receive_cq_(receive_cq) {}
+  const TraceConfig& config;
+  const TraceQp& qp;
+  Time origin = config.origin;  ///< Of its rows' times. A trigger sets it, and until then `never`.
+  bool is_in_line = false;
 
-  [[nodiscard]] static std::uint32_t number_in(const host::WorkCompletion& completion) {
-    return static_cast<std::uint32_t>(completion.id);
-  }
+  TraceConnection(const TraceConfig& whole, const TraceQp& own) : config(whole), qp(own) {}
+  virtual ~TraceConnection() = default;
 
-  [[nodiscard]] std::size_t posted() const { return data_ ? data_->posted() : 0; }
+  [[nodiscard]] std::size_t posted() const { return posted_; }
   /// Null if it has no room, no row left, or has failed.
   [[nodiscard]] const TraceRow* next_row() const;
-  [[nodiscard]] const TraceQp& qp() const { return setup_.qp; }
-  [[nodiscard]] WindowUse window_use() const { return data_ ? data_->window_use() : WindowUse{}; }
-  [[nodiscard]] const TraceRow& last_completed() const { return qp().rows[data_->completed() - 1]; }
-  void post_next(host::Thread& thread);
-  /// Returns whether it ends a row.
-  [[nodiscard]] bool on_completion(const host::WorkCompletion& completion, host::Thread& thread);
-  void on_receive(const host::WorkCompletion& completion, host::Thread& thread);
-
-  /// What a failed QP has not posted is given up, and so not left.
+  [[nodiscard]] const TraceRow& last_completed() const { return qp.rows[completed_ - 1]; }
+  [[nodiscard]] bool is_under_way() const { return completed_ < posted_; }
+  /// What a failed one has not posted is given up, and so not left.
   [[nodiscard]] std::uint64_t messages_left() const;
-  void check_all_landed();
-
-  /// From which the times of its rows count; `never` while it awaits a trigger.
-  [[nodiscard]] Time origin() const { return setup_.origin; }
-  void set_origin(Time origin) { setup_.origin = origin; }
-  [[nodiscard]] bool is_under_way() const { return outstanding() > 0; }
-  /// Gives up its only row, which is under way, by putting the QP into the error state.
-  void stop(Time now);
   /// What has landed of its only row, if that is under way or was stopped.
   [[nodiscard]] Bytes partly_moved() const;
+
+  /// Both its ends are made with the first.
+  void post_next(host::Thread& thread);
+  /// Gives up its only row, which is under way.
+  void stop(Time now);
+
+  [[nodiscard]] virtual WindowUse window_use() const = 0;
+  virtual void add_waits(system::TcpWaits& /*waits*/) const {}
+  /// Once all has come to rest.
+  virtual void check_all_landed() {}
 
   void keep_rows() { records_ = std::make_unique<std::vector<Record>>(); }
   /// `flow` is null unless it is one of a list.
   void add_rows(const ListedFlow* flow, const system::FlowRows& rows) const;
 
- private:
-  /// A row that takes several work requests.
-  struct LongRow {
-    host::SendRequest whole;
-    std::uint64_t posted = 0;
-    std::uint64_t completed = 0;
+ protected:
+  /// A row, by what lies before it on its connection.
+  struct Place {
+    Bytes bytes;
+    Bytes strides;
+    std::uint64_t packets = 0;
   };
 
+  /// The oldest row under way has ended.
+  void complete(CompletionStatus status, Time now);
+
+ private:
   struct Record {
     Time posted;
     Time polled;
     std::optional<CompletionStatus> status;
   };
 
-  void connect();
-  void post(host::SendRequest request, host::Thread& thread);
-  void post_part(host::Thread& thread);
-  void fill_in(system::FlowRow& row, const Record& record, Bytes offset) const;
-  [[nodiscard]] host::ReceiveRequest receive_request(std::uint32_t slot);
-  [[nodiscard]] std::size_t outstanding() const {
-    return data_ ? data_->posted() - data_->completed() : 0;
+  virtual void post(const TraceRow& row, host::Thread& thread) = 0;
+  virtual void give_up(Time now) = 0;
+  /// Messages that have succeeded, and that the receiver has yet to take.
+  [[nodiscard]] virtual std::uint64_t receives_owed() const = 0;
+  /// Of a row that was posted, unless that is not known or it has both succeeded and arrived.
+  [[nodiscard]] virtual std::optional<Bytes> landed_of(const TraceRow& row, Place place) const = 0;
+  [[nodiscard]] virtual bool is_lost(Place /*place*/) const { return false; }
+  [[nodiscard]] virtual std::optional<system::Mishaps> mishaps_of(
+      const system::FlowRows& /*rows*/, Place /*place*/, std::uint64_t /*packets*/) const {
+    return std::nullopt;
   }
 
-  TraceSetup setup_;
-  std::uint32_t number_;
-  host::CompletionQueue& send_cq_;
-  host::CompletionQueue& receive_cq_;
-  std::unique_ptr<TraceData> data_;
-  host::QueuePair* requester_ = nullptr;
-  host::QueuePair* responder_ = nullptr;
-  std::uint64_t receives_posted_ = 0;
-  std::unique_ptr<LongRow> long_row_;
+  std::size_t posted_ = 0;
+  std::size_t completed_ = 0;
   std::unique_ptr<std::vector<Record>> records_;  ///< Of the rows posted, for `--flows`.
   bool failed_ = false;
   bool stopped_ = false;

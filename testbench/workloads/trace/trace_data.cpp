@@ -40,12 +40,12 @@ host::SendRequest TraceData::post(Time now) {
   const TraceRow& row = row_at(cursor);
   host::SendRequest request{
       .opcode = row.opcode,
-      .local = {{setup_.requester.base + cursor.offset, row.size(), setup_.requester.home.key}}};
+      .local = {{setup_.requester.base + cursor.offset, row.size(), setup_.requester.key}}};
   Message message{.row = &row, .posted = now};
   if (!is_send(row.opcode)) {
     request.remote_address =
         setup_.responder.base + (is_atomic(row.opcode) ? setup_.qp.span : cursor.offset);
-    request.remote_key = setup_.responder.home.key;
+    request.remote_key = setup_.responder.key;
   }
   if (has_immediate(row.opcode)) {
     request.immediate = immediate_at(cursor);
@@ -223,7 +223,7 @@ BufferList TraceData::receive_buffer(std::uint32_t slot) const {
     return {};  // A WRITE's immediate data needs no buffer.
   }
   return {{setup_.responder.base + TraceConfig::receives_offset(setup_.qp) + (size * slot), size,
-           setup_.responder.home.key}};
+           setup_.responder.key}};
 }
 
 void TraceData::land_in_receive(Bytes offset, const sim::Payload& data, Time at) {

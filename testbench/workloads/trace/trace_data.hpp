@@ -11,21 +11,14 @@
 #include "testbench/workloads/common/qp_setup.hpp"
 #include "testbench/workloads/common/receive_buffers.hpp"
 #include "testbench/workloads/common/window_use.hpp"
-#include "testbench/workloads/trace/trace_config.hpp"
+#include "testbench/workloads/trace/trace_transport.hpp"
 
 namespace nim::workloads {
-
-/// What the connections of a trace have in common at one node.
-struct TraceNode {
-  system::Node& node;
-  MemoryKey key;
-  Time first_post = Time::never();
-  Time last_completion;
-};
 
 struct TraceEnd {
   TraceNode& home;
   Qpn qp;
+  MemoryKey key;
   Address base;
 
   [[nodiscard]] system::QpRange qps() const { return {home.node, qp}; }
@@ -40,9 +33,9 @@ struct TraceSetup {
   std::uint64_t stream = 0;  ///< Of the requester's content; the responder's is the next.
   MessageMeter& meter;
   system::DataCheck& data_check;
-  Time origin = config.origin;  ///< Of its rows' times. A trigger sets it, and until then `never`.
+  const Time* origin = nullptr;  ///< Its connection's.
 
-  [[nodiscard]] Time due(const TraceRow& row) const { return origin + row.time; }
+  [[nodiscard]] Time due(const TraceRow& row) const { return *origin + row.time; }
 };
 
 /// No address is used twice, and the content follows from the address, so a stale write cannot
@@ -62,8 +55,6 @@ class TraceData : boost::noncopyable {
   /// Once all has come to rest.
   void check_all_landed();
 
-  [[nodiscard]] std::size_t posted() const { return posted_.row; }
-  [[nodiscard]] std::size_t completed() const { return completed_.row; }
   [[nodiscard]] const WindowUse& window_use() const { return window_use_; }
   /// What has landed of the row at this offset, unless it has both succeeded and arrived. That is
   /// not known of a SEND until all has.

@@ -123,6 +123,7 @@ class TraceReader {
 }  // namespace
 
 void TraceSpec::complete(scenario::Scenario& scenario, const scenario::Site& site) {
+  settle_transport(scenario, site);
   file = read_workload_file(file_key(), site, scenario, trace_kind, [&](CsvRows& rows) {
     config.content = std::make_shared<TraceFile>(TraceReader(rows, scenario).read());
     return config.content->digest;

@@ -23,6 +23,7 @@ class TraceSpec : public system::Startable {
   void warn(const scenario::Scenario& scenario, scenario::Warnings& warnings) const override {
     warn_of_lost_priority(scenario, Ends::both, warnings);
   }
+  [[nodiscard]] scenario::Carrier carrier() const override { return config.tcp.transport; }
   void prepare(const scenario::Scenario& scenario) override;
   void postpone(Time delay) override { config.origin += delay; }
   [[nodiscard]] std::unique_ptr<system::Workload> start(
@@ -31,6 +32,8 @@ class TraceSpec : public system::Startable {
   }
 
  protected:
+  /// The part of `complete` that all kinds have.
+  void settle_transport(const scenario::Scenario& scenario, const scenario::Site& site);
   [[nodiscard]] std::unique_ptr<system::Workload> start_with(TraceConfig rows,
                                                              system::StartContext& context) const;
   [[nodiscard]] std::vector<scenario::IdleKey> idle_retry_keys() const;
