@@ -17,7 +17,7 @@ packages_for() {
         ;;
       tests)
         echo libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev \
-          python3-pytest python3-scapy python3-jsonschema cmark-gfm tshark verilator time \
+          python3-pytest python3-scapy python3-jsonschema python3-ecdsa cmark-gfm tshark verilator time \
           libgrpc++-dev libprotobuf-dev protobuf-compiler python3-grpcio redfishtool openssl \
           dpkg-dev file
         ;;
@@ -29,7 +29,10 @@ packages_for() {
       guest) echo qemu-system-x86 cpio xz-utils iproute2 libibverbs-dev ;;
       plot) echo chromium fonts-dejavu-core pngquant ;;
       lint) echo git clang-format-19 clang-tidy-22 flake8 mypy shellcheck ;;
-      fuzz) echo python3 clang-19 libclang-rt-19-dev libboost-dev libfmt-dev libisal-dev zlib1g-dev ;;
+      fuzz)
+        echo python3 clang-19 libclang-rt-19-dev libboost-dev libfmt-dev libisal-dev libssl-dev \
+          zlib1g-dev
+        ;;
       cache) echo ccache ;;
       clang) echo clang-19 libclang-rt-19-dev llvm-19 ;;
       clean-root) echo git debootstrap ;;

@@ -16,7 +16,7 @@ from pathlib import Path
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/reference/counters.md"
 TREES = ("nodes", "switches", "tester")
-ESTIMATES = ("nodes.N.power.", "nodes.N.area.")
+NOT_COUNTERS = ("nodes.N.power.", "nodes.N.area.", "nodes.N.boot.")
 # Between them they build every kind of block, and fill every kind of histogram.
 SCENARIOS = (
     """
@@ -60,7 +60,7 @@ def reported_counters(program: str) -> list[str]:
             scenario.write_text(text)
             report = json.loads(subprocess.check_output([program, "run", scenario, "--json"]))
             paths += (path for tree in TREES for path in leaves(tree, report.get(tree, {})))
-    return [path for path in dict.fromkeys(paths) if not path.startswith(ESTIMATES)]
+    return [path for path in dict.fromkeys(paths) if not path.startswith(NOT_COUNTERS)]
 
 
 def groups_of(heading: str) -> list[str]:

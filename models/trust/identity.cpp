@@ -19,7 +19,7 @@ namespace {
 
 constexpr std::string_view key_identifiers = R"([extensions]
 subjectKeyIdentifier = hash
-authorityKeyIdentifier = keyid
+authorityKeyIdentifier = keyid:always
 )";
 
 constexpr std::string_view may_certify = R"(basicConstraints = critical, CA:TRUE

@@ -27,7 +27,8 @@ SMALL = {
 }
 # These are about the checks, or would make the rest of the scenario meaningless.
 NEVER_MIXED = {"sim.clocking", "sim.protocol_check", "sim.watchdog", "sim.device_delay",
-               "workload.kind", "topology.kind", "uplink.failed", "flow.function"}
+               "workload.kind", "topology.kind", "uplink.failed", "flow.function",
+               *(key for key in CASES if key.startswith("nim.boot."))}
 # What a scenario must have for the keys of a table to apply to it.
 MARKS = {
     "switch.": "star|leaf-spine", "uplink.": "leaf-spine", "topology.": "star|leaf-spine",

@@ -22,13 +22,13 @@ def tls_flags(folder):
 
 
 def counters_in(report):
-    """Of each node. Power and area are worked out after the run, and are not served."""
-    return {name: {key: tree for key, tree in node.items() if key not in ("power", "area")}
+    """Of each node. Power and area are not served, and the boot is served as a status."""
+    return {name: {key: tree for key, tree in node.items() if key not in ("power", "area", "boot")}
             for name, node in report["nodes"].items()}
 
 
 class Serving:
-    """`redfish` and `gnmi` are where it listens, as "ADDRESS:PORT"."""
+    """`redfish`, `gnmi` and `spdm` are where it listens, as "ADDRESS:PORT"."""
 
     def __init__(self, program, scenario, folder, *flags):
         (folder / "served.toml").write_text(scenario)
@@ -41,8 +41,10 @@ class Serving:
         self.lines = queue.Queue()
         threading.Thread(target=self._listen, daemon=True).start()
         try:
-            self.redfish = self._await(r"Redfish: \w+://(\S+?)/") if "--redfish" in flags else None
-            self.gnmi = self._await(r"gNMI: (\S+)") if "--gnmi" in flags else None
+            self.redfish, self.gnmi, self.spdm = (
+                self.wait_for(pattern) if flag in flags else None
+                for flag, pattern in (("--redfish", r"Redfish: \w+://(\S+?)/"),
+                                      ("--gnmi", r"gNMI: (\S+)"), ("--spdm", r"SPDM.*: (\S+)")))
         except BaseException:
             self.process.kill()
             self.process.wait()
@@ -53,7 +55,7 @@ class Serving:
             self.lines.put(line)
         self.lines.put(None)
 
-    def _await(self, pattern):
+    def wait_for(self, pattern):
         while not (found := re.search(pattern, self.said)):
             line = self.lines.get(timeout=PATIENCE_S)
             assert line is not None, self.said
@@ -62,7 +64,7 @@ class Serving:
 
     def report(self):
         """Waits for the end of the run. The servers stay up."""
-        self._await("The run has ended")
+        self.wait_for("The run has ended")
         return json.loads(self.report_file.read_text())
 
     def stop(self):

@@ -128,8 +128,8 @@ BOTH_PORTS = flow("a", count=40) + flow("b", count=40, port=1)
 def test_each_port_has_its_own_counters_beside_the_others(simulate):
     report = simulate(TESTER + frames(count=7, port=1))
     node = report["nodes"]["0"]
-    assert set(node) == {"nim", "dram", "host", "port0", "port1", "cable0", "cable1", "power",
-                         "area"}
+    assert set(node) == {"nim", "dram", "host", "port0", "port1", "cable0", "cable1", "boot",
+                         "power", "area"}
     assert set(node["nim"]) == {"parser0", "parser1", "buffer", "rdma", "dma", "egress"}
     assert set(report["tester"]) == {"port0", "port1", "cable0", "cable1"}
     assert node["port1"]["rx_packets_phy"] == node["nim"]["parser1"]["other_frames"] == 7

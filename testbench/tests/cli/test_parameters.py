@@ -9,6 +9,7 @@ from parameter_cases import CASES, FILES, PRICE_CASES, key_of, path_of
 SHOWN_BY = {
     **dict.fromkeys(PRICE_CASES,
                     lambda report, _: [report["nodes"]["0"][key] for key in ("power", "area")]),
+    "nim.boot.firmware": lambda report, _: report["nodes"]["0"]["boot"]["runtime_register"],
     "sim.clocking": lambda report, _: report["provenance"]["wake_ups"],
     "sim.protocol_check": lambda report, _: "protocol_check" in report,
     "sim.device_delay": lambda report, _: report["protocol_check"]["violations"],

@@ -6,12 +6,12 @@ import http.client
 import json
 import shutil
 import socket
-import ssl
 import subprocess
 import time
 from xml.etree import ElementTree
 
 import pytest
+from redfish_client import CHASSIS, SESSIONS, Client, adapter, error_of, response_on
 from scenario_text import flow, flow_back, frames
 from serving import PATIENCE_S, Serving, counters_in, tls_flags
 
@@ -24,61 +24,7 @@ BUSY = (
 )
 QUIET = flow(size=64, count=1)
 ROOT = "/redfish/v1/"
-CHASSIS = "/redfish/v1/Chassis"
-SESSIONS = "/redfish/v1/SessionService/Sessions"
 SECTIONS = ("DropReasons", "Watermarks", "Histograms", "Counters")
-
-
-def adapter(node):
-    return f"{CHASSIS}/{node}/NetworkAdapters/0"
-
-
-class Client:
-    def __init__(self, serving, certificate=None, token=None):
-        self.serving, self.token = serving, token
-        self.address = ("127.0.0.1", int(serving.redfish.rpartition(":")[2]))
-        self.tls = certificate and ssl.create_default_context(cafile=certificate)
-
-    def tcp(self):
-        return socket.create_connection(self.address, PATIENCE_S)
-
-    def connect(self):
-        plain = self.tcp()
-        return self.tls.wrap_socket(plain, server_hostname="127.0.0.1") if self.tls else plain
-
-    def ask(self, path, method="GET", headers=None, body=None):
-        with contextlib.closing(http.client.HTTPConnection(*self.address)) as connection:
-            connection.sock = self.connect()
-            connection.request(method, path, body, headers or {})
-            response = connection.getresponse()
-            response.body = response.read()
-            return response
-
-    def get(self, path):
-        response = self.ask(path, headers={"X-Auth-Token": self.token} if self.token else None)
-        assert response.status == 200, (path, response.body)
-        return json.loads(response.body)
-
-    def log_in(self, password, path=SESSIONS):
-        return self.ask(path, "POST", body=json.dumps({"UserName": "me", "Password": password}))
-
-    def send(self, data):
-        with self.connect() as connection:
-            connection.sendall(data)
-            return response_on(connection)
-
-
-def response_on(connection):
-    response = http.client.HTTPResponse(connection)
-    response.begin()
-    response.body = response.read()
-    return response
-
-
-def error_of(response):
-    error = json.loads(response.body)["error"]
-    assert error["message"] and error["@Message.ExtendedInfo"][0]["MessageId"] == error["code"]
-    return response.status, error["code"].removeprefix("Base.1.16.")
 
 
 def leaves(tree, path=""):
@@ -126,8 +72,8 @@ def test_every_link_resolves_to_a_type_that_the_metadata_lists(plain):
             found[path] = plain.get(path)
             assert found[path]["@odata.id"] == path
             waiting += [v for k, v in leaves(found[path]).items() if k.endswith("@odata.id")]
-    # Four at the top; for each module six resources, and four for each port.
-    assert len(found) == 4 + 2 * (6 + 2 * 4)
+    # Five at the top; for each module nine resources, and four for each port.
+    assert len(found) == 5 + 2 * (9 + 2 * 4)
     metadata = ElementTree.fromstring(plain.ask(ROOT + "$metadata").body)
     listed = {each.get("Namespace") for each in metadata.iterfind(".//{*}Include")}
     spaces = {path: each["@odata.type"][1:].rpartition(".")[0] for path, each in found.items()}
@@ -135,7 +81,8 @@ def test_every_link_resolves_to_a_type_that_the_metadata_lists(plain):
     for path, space in spaces.items():
         assert {plain.ask(path, method).headers["Link"] for method in ("GET", "HEAD")} == {
             f"<http://redfish.dmtf.org/schemas/v1/{space}.json>; rel=describedby"}
-    assert {each["url"] for each in plain.get(ROOT + "odata")["value"]} == {ROOT, CHASSIS}
+    assert {each["url"] for each in plain.get(ROOT + "odata")["value"]} == {
+        ROOT, CHASSIS, ROOT + "ComponentIntegrity"}
 
 
 def test_standard_properties_are_the_reports_counters(plain):

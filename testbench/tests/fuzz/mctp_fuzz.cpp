@@ -1,4 +1,5 @@
-// Any bytes as SMBus packets, as the body of an MCTP message, and as an NC-SI command or response.
+// Any bytes as SMBus packets, as the body of an MCTP message, as an NC-SI command or response, and
+// as a series of SPDM requests.
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -7,17 +8,18 @@
 
 #include "testbench/tests/fuzz/require.hpp"
 #include "testbench/tools/telemetry/ncsi/control.hpp"
-#include "testbench/tools/telemetry/ncsi/mctp.hpp"
+#include "testbench/tools/telemetry/ncsi/module_endpoint.hpp"
 
 namespace nim::fuzz {
 namespace {
 
 namespace mctp = telemetry::mctp;
 namespace ncsi = telemetry::ncsi;
+namespace spdm = telemetry::spdm;
 using Octets = std::span<const std::uint8_t>;
 
-constexpr mctp::Station own{0x32, 9};
-constexpr mctp::Station manager{0x10, 8};
+constexpr mctp::Station own = mctp::module_station;
+constexpr mctp::Station manager = mctp::controller_station;
 
 telemetry::ModuleView idle_module() {
   telemetry::ModuleView module;
@@ -70,6 +72,33 @@ void check_control(Octets body) {
   }
 }
 
+/// Each request has a byte of length before it.
+void check_spdm(Octets bytes) {
+  static const trust::Identity identity = trust::identity_of(trust::Vendor(1), 0, {});
+  spdm::Responder responder({}, identity);
+  while (!bytes.empty()) {
+    const Octets request = bytes.subspan(1, std::min<std::size_t>(bytes[0], bytes.size() - 1));
+    bytes = bytes.subspan(request.size() + 1);
+    const spdm::ByteString reply = responder.answer(request);
+    require(reply.size() >= spdm::header_bytes && reply.size() <= spdm::longest_message,
+            "a reply has a header, and fits a message");
+    require(reply[1] == static_cast<std::uint8_t>(spdm::Code::error) ||
+                (reply[0] == request[0] && reply[1] + 0x80 == request[1]),
+            "a reply is an error, or of its request's version and kind");
+  }
+}
+
+void check_endpoint(const mctp::Message& request) {
+  static const telemetry::ModuleView module = idle_module();
+  static mctp::ModuleEndpoint endpoint;  // Its keys take too long to derive for each input.
+  for (const mctp::ByteString& packet : mctp::packets_of(request)) {
+    const std::optional<mctp::Message> response = endpoint.take(packet, module);
+    require(!response || (response->to == request.from && !response->owns_tag &&
+                          response->body.front() == request.body.front()),
+            "a response goes back, and has its request's type");
+  }
+}
+
 /// Each packet has a byte of length before it. If its top bit is set, the count and the PEC are
 /// made right, which chance would seldom do.
 void check_packets(mctp::Assembler& assembler, Octets bytes) {
@@ -110,5 +139,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   require(sent_through(assembler, message) == (fits ? std::optional(message) : std::nullopt),
           "a message arrives whole unless it is too long, whatever came before it");
   check_control(bytes);
+  check_endpoint(message);
+  check_spdm(bytes);
   return 0;
 }

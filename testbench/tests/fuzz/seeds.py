@@ -84,6 +84,16 @@ def control_packets() -> Iterator[bytes]:
         yield packets
 
 
+def spdm_conversations() -> Iterator[bytes]:
+    """Every request in order, for each version, as mctp_fuzz.cpp takes them."""
+    for version, sizes in ((0x11, b""), (0x12, struct.pack("<II", 300, 300))):
+        algorithms = struct.pack("<HBxII16x4B", 36, 1, 0x80, 2, 2, 0x20, 0x10, 0)
+        requests = [b"\x10\x84\0\0"] + [bytes([version]) + rest for rest in (
+            b"\xe1" + bytes(10) + sizes, b"\xe3\1\0" + algorithms, b"\x81\0\0",
+            b"\x82\0\0\0\0\0\4", b"\x83\0\1" + bytes(32), b"\xe0\0\0", b"\xe0\1\3" + bytes(33))]
+        yield b"".join(bytes([len(request)]) + request for request in requests)
+
+
 def keep(folder: Path, content: bytes) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / hashlib.sha1(content).hexdigest()).write_bytes(content)
@@ -93,7 +103,7 @@ def main(folder: Path, captures: list[Path]) -> None:
     for name, texts in (("unit", UNITS), ("csv", TABLES)):
         for text in texts:
             keep(folder / name, text.encode())
-    for packets in control_packets():
+    for packets in (*control_packets(), *spdm_conversations()):
         keep(folder / "mctp", packets)
     for frame in delivery_frames():
         keep(folder / "frame", frame)

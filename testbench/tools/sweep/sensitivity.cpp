@@ -53,9 +53,11 @@ std::vector<Key> chosen_keys(const Study& study, const scenario::Scenario& base)
   }
   const Words hardware{"nim.", "host.", "link.", "switch.", "uplink.", "node."};
   std::erase_if(keys, [&](const Key& key) {
-    return std::ranges::none_of(
-        study.only.empty() ? hardware : study.only,
-        [&](const std::string& head) { return key.name.starts_with(head); });
+    // The boot decides whether a module runs, not how fast.
+    return (study.only.empty() && key.name.find("nim.boot.") != std::string::npos) ||
+           std::ranges::none_of(
+               study.only.empty() ? hardware : study.only,
+               [&](const std::string& head) { return key.name.starts_with(head); });
   });
   return keys;
 }
