@@ -34,6 +34,12 @@ Verdict dead_end(const std::string& cause, const std::string& advice, const Blam
   return verdict;
 }
 
+std::vector<std::string> refusals_in_the_way(Bench& bench, std::size_t workload) {
+  // The tester's frames need no QP or thread on the module that they are sent to.
+  return refused_boots(bench, bench.tester() != nullptr ? bench.scenario().node_numbers()
+                                                        : bench.nodes_of(workload));
+}
+
 }  // namespace
 
 Watch::Watch(Bench& bench, Time step)
@@ -158,9 +164,7 @@ void Watch::report(Time end, const std::string& stuck, nlohmann::ordered_json& r
     const Blame blame =
         scenario.failures.empty() ? Blame{} : survey(index, {}, end, blame_for_losses);
     Verdict verdict = dead_end(stuck, "try --explain, and see what is unfinished", blame);
-    // The tester's frames need no QP or thread on the module that they are sent to.
-    const std::vector<std::string> refused = refused_boots(
-        bench_, bench_.tester() != nullptr ? scenario.node_numbers() : bench_.nodes_of(index));
+    const std::vector<std::string> refused = refusals_in_the_way(bench_, index);
     if (!refused.empty()) {
       verdict = plain_verdict(refused.front(), "try other settings in nim.boot");
     } else if (last <= end && total_loss_in(entry)) {
