@@ -7,18 +7,18 @@
 
 namespace nim::workloads::nvmeof {
 
-Association::Association(Station& station, system::Node& target, std::uint64_t seed,
+Association::Association(Station& station, Target& target, std::uint64_t seed,
                          std::function<void(Time)> on_ready)
     : station_(station),
       target_(target),
       seed_(seed),
       on_ready_(std::move(on_ready)),
-      admin_(station, target.id.value, admin_queue, 0_B) {
-  admin_.connect(target, any_controller, config().start,
-                 [this](host::Thread& thread, const Response& response, const sim::Payload&) {
-                   controller_ = {static_cast<std::uint16_t>(response.result)};
-                   administer(thread, 0);
-                 });
+      admin_(target.queue_for(station, admin_queue, 0_B)) {
+  admin_->connect(any_controller, config().start,
+                  [this](host::Thread& thread, const Response& response, const sim::Payload&) {
+                    controller_ = {static_cast<std::uint16_t>(response.result)};
+                    administer(thread, 0);
+                  });
 }
 
 void Association::administer(host::Thread& thread, std::size_t step) {
@@ -34,30 +34,30 @@ void Association::administer(host::Thread& thread, std::size_t step) {
   const bool identifies = command.opcode == Opcode::identify;
   const bool tells_capsule_size =
       identifies && static_cast<Subject>(command.dword10) == Subject::controller;
-  admin_.submit(thread,
-                {.command = command,
-                 .incoming = identifies ? identify_size : 0_B,
-                 .done = [this, step, tells_capsule_size](host::Thread& self, const Response&,
-                                                          const sim::Payload& data) {
-                   if (tells_capsule_size) {
-                     in_capsule_size_ = in_capsule_size_in(data);
-                   }
-                   administer(self, step + 1);
-                 }});
+  admin_->submit(thread,
+                 {.command = command,
+                  .incoming = identifies ? identify_size : 0_B,
+                  .done = [this, step, tells_capsule_size](host::Thread& self, const Response&,
+                                                           const sim::Payload& data) {
+                    if (tells_capsule_size) {
+                      in_capsule_size_ = in_capsule_size_in(data);
+                    }
+                    administer(self, step + 1);
+                  }});
 }
 
 void Association::connect_io_queues(Time now) {
   for (std::uint32_t number = 1; number <= config().queues; ++number) {
     const sim::RandomStream random(
-        seed_, fmt::format("{}.{}.{}", station_.node().id.value, target_.id.value, number));
-    Job& job =
-        jobs_.emplace_back(station_, target_.id.value, QueueId{static_cast<std::uint16_t>(number)},
-                           in_capsule_size_, random);
-    job.queue.connect(target_, controller_, now,
-                      [this](host::Thread& thread, const Response&, const sim::Payload&) {
-                        ++ready_;
-                        on_ready_(thread.now());
-                      });
+        seed_, fmt::format("{}.{}.{}", station_.node().id.value, target_node(), number));
+    const QueueId id{static_cast<std::uint16_t>(number)};
+    jobs_.push_back({id, station_.worker_of(target_node(), id),
+                     target_.queue_for(station_, id, in_capsule_size_), random});
+    jobs_.back().queue->connect(controller_, now,
+                                [this](host::Thread& thread, const Response&, const sim::Payload&) {
+                                  ++ready_;
+                                  on_ready_(thread.now());
+                                });
   }
 }
 
@@ -66,14 +66,14 @@ void Association::begin_io(Time at) {
     deadline_ = at + *duration;
   }
   for (Job& job : jobs_) {
-    job.queue.worker().at(at, [this, &job](host::Thread& thread) { fill(thread, job); });
+    job.worker.at(at, [this, &job](host::Thread& thread) { fill(thread, job); });
   }
 }
 
 /// One command at a time, so that the queues of a thread take turns.
 void Association::fill(host::Thread& thread, Job& job) {
   if (job.issued - job.completed < config().queue_depth && issue(thread, job)) {
-    job.queue.worker().at(thread.now(), [this, &job](host::Thread& self) { fill(self, job); });
+    job.worker.at(thread.now(), [this, &job](host::Thread& self) { fill(self, job); });
   }
 }
 
@@ -81,7 +81,7 @@ void Association::fill(host::Thread& thread, Job& job) {
 Bytes Association::next_offset(const Job& job) const {
   const std::uint64_t initiator = station_.node().id.value - config().initiators.first;
   const std::uint64_t round = (job.issued * config().initiators.size()) + initiator;
-  const std::uint64_t block = (round * config().queues) + job.queue.id().value - 1;
+  const std::uint64_t block = (round * config().queues) + job.id.value - 1;
   return config().block_size * (block % (namespace_size / config().block_size));
 }
 
@@ -89,7 +89,7 @@ bool Association::issue(host::Thread& thread, Job& job) {
   const Time now = thread.now();
   job.has_issued_all =
       config().duration ? now >= deadline_ && job.issued > 0 : job.issued == config().count;
-  if (job.has_issued_all || job.queue.has_failed()) {
+  if (job.has_issued_all || !job.queue->trouble().empty()) {
     return false;
   }
   const Opcode opcode = job.random.chance(config().read_share) ? Opcode::read : Opcode::write;
@@ -97,7 +97,7 @@ bool Association::issue(host::Thread& thread, Job& job) {
   if (keeps_rows_) {
     rows_.push_back({.name = opcode == Opcode::read ? "read" : "write",
                      .from = station_.node().id.value,
-                     .to = target_.id.value,
+                     .to = target_node(),
                      .size = config().block_size,
                      .status = system::FlowRow::Status::unfinished,
                      .start = now});
@@ -114,7 +114,7 @@ bool Association::issue(host::Thread& thread, Job& job) {
         station_.setup().meter.on_command(opcode, now, self.now());
         issue(self, job);
       }};
-  const sim::Content content = station_.setup().content_of(target_.id.value, request.command);
+  const sim::Content content = station_.setup().content_of(target_node(), request.command);
   if (opcode == Opcode::read) {
     request.incoming = config().block_size;
     request.expected = content;
@@ -122,7 +122,7 @@ bool Association::issue(host::Thread& thread, Job& job) {
     request.outgoing = sim::Payload::described(content, config().block_size);
   }
   ++job.issued;
-  job.queue.submit(thread, std::move(request));
+  job.queue->submit(thread, std::move(request));
   return true;
 }
 
@@ -130,20 +130,18 @@ system::OwnLimit Association::window(const std::string& latency_key) const {
   const std::uint64_t allowed = std::uint64_t{config().queues} * config().queue_depth;
   return {system::OwnLimit::Kind::window,
           station_.node().id.value,
-          fmt::format("commands that it may have outstanding at target {}", target_.id.value),
+          fmt::format("commands that it may have outstanding at target {}", target_node()),
           {"queue_depth", latency_key},
           window_use_.in_full_use(allowed),
           window_use_.unqueued(allowed)};
 }
 
 std::string Association::work_left() const {
-  bool refused = admin_.was_refused();
-  bool failed = admin_.has_failed();
+  std::string_view trouble = admin_->trouble();
   bool has_issued_all = is_connected();
   std::uint64_t outstanding = 0;
   for (const Job& job : jobs_) {
-    refused = refused || job.queue.was_refused();
-    failed = failed || job.queue.has_failed();
+    trouble = trouble.empty() ? job.queue->trouble() : trouble;
     has_issued_all = has_issued_all && job.has_issued_all;
     outstanding += job.issued - job.completed;
   }
@@ -153,9 +151,8 @@ std::string Association::work_left() const {
   const std::string state = is_connected()
                                 ? fmt::format("has {} commands outstanding at", outstanding)
                                 : std::string("has not connected all its queues to");
-  const char* const cause = failed ? ", and a QP in error" : "";
-  return fmt::format("initiator {} {} target {}{}", station_.node().id.value, state,
-                     target_.id.value, refused ? ": RDMA CM gave up" : cause);
+  return fmt::format("initiator {} {} target {}{}", station_.node().id.value, state, target_node(),
+                     trouble);
 }
 
 }  // namespace nim::workloads::nvmeof

@@ -12,7 +12,7 @@
 #include "nim/sim/random.hpp"
 #include "testbench/system/flow_rows.hpp"
 #include "testbench/workloads/common/window_use.hpp"
-#include "testbench/workloads/nvmeof/initiator_queue.hpp"
+#include "testbench/workloads/nvmeof/target.hpp"
 
 namespace nim::workloads::nvmeof {
 
@@ -20,7 +20,7 @@ namespace nim::workloads::nvmeof {
 class Association : boost::noncopyable {
  public:
   /// `on_ready` is told of each I/O queue that is connected.
-  Association(Station& station, system::Node& target, std::uint64_t seed,
+  Association(Station& station, Target& target, std::uint64_t seed,
               std::function<void(Time)> on_ready);
 
   void begin_io(Time at);
@@ -35,11 +35,9 @@ class Association : boost::noncopyable {
 
  private:
   struct Job {
-    Job(Station& station, std::uint32_t target, QueueId id, Bytes in_capsule_size,
-        const sim::RandomStream& stream)
-        : queue(station, target, id, in_capsule_size), random(stream) {}
-
-    InitiatorQueue queue;
+    QueueId id;
+    Worker& worker;
+    std::unique_ptr<InitiatorQueue> queue;
     sim::RandomStream random;
     std::uint64_t issued = 0;
     std::uint64_t completed = 0;
@@ -47,6 +45,7 @@ class Association : boost::noncopyable {
   };
 
   [[nodiscard]] const Config& config() const { return station_.setup().config; }
+  [[nodiscard]] std::uint32_t target_node() const { return target_.station.node().id.value; }
   void administer(host::Thread& thread, std::size_t step);
   void connect_io_queues(Time now);
   [[nodiscard]] Bytes next_offset(const Job& job) const;
@@ -54,10 +53,10 @@ class Association : boost::noncopyable {
   bool issue(host::Thread& thread, Job& job);
 
   Station& station_;
-  system::Node& target_;
+  Target& target_;
   std::uint64_t seed_;
   std::function<void(Time)> on_ready_;
-  InitiatorQueue admin_;
+  std::unique_ptr<InitiatorQueue> admin_;
   ControllerId controller_;
   Bytes in_capsule_size_;
   std::deque<Job> jobs_;

@@ -1,4 +1,4 @@
-// The bytes of NVMe over Fabrics on RDMA: capsules, the data of set-up, and RDMA CM's private data.
+// The bytes of NVMe over Fabrics: capsules, the data of set-up, and RDMA CM's private data.
 #pragma once
 
 #include <cstdint>
@@ -37,7 +37,12 @@ enum class Property : std::uint8_t { capabilities = 0x00, configuration = 0x14, 
 enum class Subject : std::uint8_t { name_space = 0, controller = 1 };  ///< Of an Identify.
 
 /// The type byte of an SGL descriptor.
-enum class SglType : std::uint8_t { in_capsule = 0x01, keyed = 0x40, keyed_invalidate = 0x4F };
+enum class SglType : std::uint8_t {
+  in_capsule = 0x01,
+  keyed = 0x40,
+  keyed_invalidate = 0x4F,
+  transport = 0x5A
+};
 
 struct Command {
   Opcode opcode{};

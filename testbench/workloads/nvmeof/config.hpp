@@ -1,6 +1,7 @@
 // The keys of a `[[workload]]` of kind `nvmeof`.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -9,6 +10,7 @@
 #include "testbench/scenario/workload_spec.hpp"
 #include "testbench/workloads/common/qp_settings.hpp"
 #include "testbench/workloads/nvmeof/capsules.hpp"
+#include "testbench/workloads/tcp/choice.hpp"
 
 namespace nim::workloads::nvmeof {
 
@@ -39,6 +41,7 @@ struct Config {
   Retries retries;
   std::uint32_t max_rd_atomic = 16;
   std::uint32_t service_port = 4420;
+  tcp::Choice tcp;
 
   [[nodiscard]] QpSettings qp_settings() const {
     return {.mtu = mtu,
@@ -49,6 +52,10 @@ struct Config {
   }
   [[nodiscard]] std::uint64_t io_queues() const {
     return std::uint64_t{initiators.size()} * targets.size() * queues;
+  }
+  /// Of a node with so many peers.
+  [[nodiscard]] std::uint32_t threads_for(std::uint32_t peers) const {
+    return std::min(threads, peers * queues);
   }
   /// A queue is full with one entry still empty.
   [[nodiscard]] std::uint32_t entries_of(QueueId queue) const {
@@ -61,7 +68,7 @@ struct Config {
           "The nodes that issue commands, each to every target");
     p.add("targets", targets, nodes, Origin::assumed, "The nodes that hold the media");
     p.add("queues", queues, {1, 1024}, Origin::assumed,
-          "I/O queues from each initiator to each target; each is one RC QP");
+          "I/O queues from each initiator to each target; each is one RC QP or TCP connection");
     p.add("queue_depth", queue_depth, {1, 1024}, Origin::assumed,
           "Commands kept outstanding on each I/O queue");
     p.add("block_size", block_size, {sector_size, largest_transfer}, Origin::assumed,
@@ -88,6 +95,7 @@ struct Config {
     p.add_optional("duration", duration, {1_ns, 1000_s}, "none", Origin::assumed,
                    "Commands are issued for this long, in place of a count");
     p.add("start", start, {0_ns, 1000_s}, Origin::assumed, "When the initiators begin to connect");
+    tcp.declare_transport(p);
     declare_priority(p, priority);
     declare_mtu(p, mtu);
     retries.declare(p);

@@ -1,16 +1,15 @@
-// The initiator's end of one queue: it connects, sends commands and matches their responses.
+// The initiator's end of one queue, on either transport: it connects, sends commands and matches
+// their responses.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <optional>
-#include <vector>
 
-#include "testbench/workloads/nvmeof/endpoint.hpp"
+#include "testbench/workloads/nvmeof/station.hpp"
 
 namespace nim::workloads::nvmeof {
 
-class InitiatorQueue {
+class InitiatorQueue : boost::noncopyable {
  public:
   /// `data` is what came back, unless it was `expected`.
   using Done = std::function<void(host::Thread&, const Response&, const sim::Payload& data)>;
@@ -23,43 +22,15 @@ class InitiatorQueue {
     Done done;
   };
 
-  InitiatorQueue(Station& station, std::uint32_t target, QueueId id, Bytes in_capsule_size);
+  virtual ~InitiatorQueue() = default;
 
-  /// RDMA CM, and then the Connect command, whose response `done` gets.
-  void connect(system::Node& target, ControllerId controller, Time at, Done done);
-  /// The queue must have room.
-  void submit(host::Thread& thread, Request request);
+  /// The transport's connection, and then the Connect command, whose response `done` gets.
+  virtual void connect(ControllerId controller, Time at, Done done) = 0;
+  /// On its worker. The queue must have room.
+  virtual void submit(host::Thread& thread, Request request) = 0;
 
-  [[nodiscard]] QueueId id() const { return id_; }
-  [[nodiscard]] Worker& worker() const { return end_.worker(); }
-  [[nodiscard]] bool has_failed() const { return end_.has_failed(); }
-  /// RDMA CM's request was rejected, or went unanswered.
-  [[nodiscard]] bool was_refused() const { return refused_; }
-
- private:
-  struct Slot {
-    Request request;
-    std::uint16_t generation = 0;
-    std::optional<MemoryKey> key;  ///< The last that its buffer had.
-    bool sent = false;
-    std::optional<Response> response;
-    sim::Payload returned;
-  };
-
-  [[nodiscard]] host::ReceiveRequest receive_request(std::uint32_t index) const;
-  [[nodiscard]] Buffer expose(host::Thread& thread, std::uint32_t index, Bytes size);
-  void on_completion(host::Thread& thread, const host::WorkCompletion& completion);
-  void on_response(host::Thread& thread, const host::WorkCompletion& completion);
-  void finish_if_done(host::Thread& thread, std::uint32_t index);
-
-  Station& station_;
-  QueueId id_;
-  Bytes in_capsule_size_;
-  Endpoint end_;
-  std::vector<Slot> slots_;
-  std::vector<std::uint32_t> free_;
-  std::uint64_t responses_ = 0;
-  bool refused_ = false;
+  /// What has gone wrong with it, for the end of a phrase. Empty if nothing has.
+  [[nodiscard]] virtual std::string_view trouble() const = 0;
 };
 
 }  // namespace nim::workloads::nvmeof

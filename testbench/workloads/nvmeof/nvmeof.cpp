@@ -25,6 +25,7 @@ class Nvmeof final : public system::Startable {
 
   [[nodiscard]] std::vector<scenario::IdleKey> idle_keys() const override {
     std::vector<scenario::IdleKey> keys;
+    config_.tcp.add_idle_keys(keys);
     if (config_.duration) {
       keys.push_back({"count", "there is a duration"});
     }
@@ -32,14 +33,18 @@ class Nvmeof final : public system::Startable {
       keys.push_back({"read_latency", "read_share is 0"});
     }
     if (config_.read_share == 1) {
-      add_idle(keys, {"write_latency", "max_rd_atomic"}, "read_share is 1");
-    } else if (config_.block_size <= config_.in_capsule_size) {
-      keys.push_back({"max_rd_atomic", "a block fits in_capsule_size"});
+      keys.push_back({"write_latency", "read_share is 1"});
+    }
+    if (!config_.tcp.is_tcp() &&
+        (config_.read_share == 1 || config_.block_size <= config_.in_capsule_size)) {
+      keys.push_back({"max_rd_atomic", config_.read_share == 1 ? "read_share is 1"
+                                                               : "a block fits in_capsule_size"});
     }
     return keys;
   }
 
-  [[nodiscard]] bool uses_connection_managers() const override { return true; }
+  [[nodiscard]] bool uses_connection_managers() const override { return !config_.tcp.is_tcp(); }
+  [[nodiscard]] scenario::Carrier carrier() const override { return config_.tcp.transport; }
 
   void complete(scenario::Scenario& scenario, const scenario::Site& site) override {
     if (scenario.topology.file) {
@@ -87,6 +92,10 @@ class Nvmeof final : public system::Startable {
         each_peer.pages += queues * (pages_for(shape.memory()) + keys);
       }
       for (std::uint32_t node = nodes.first; node <= nodes.last; ++node) {
+        if (config_.tcp.is_tcp()) {
+          all.push_back(tcp::need_of(scenario, node, config_.threads_for(peers)));
+          continue;
+        }
         const ContextNeed manager = scenario.nodes.at(node).cm.context_need();
         all.push_back({.node = node,
                        .qps = peers * (config_.queues + 1),
@@ -128,7 +137,7 @@ class Nvmeof final : public system::Startable {
       if (rival == this) {
         break;
       }
-      if (rival->config_.service_port == config_.service_port) {
+      if (rival->config_.service_port == config_.service_port && rival->carrier() == carrier()) {
         site.require(!overlap(rival->config_.targets, config_.targets), {"service_port", "targets"},
                      fmt::format("{} by workload {}; give another", rule, rival->name));
       }
@@ -137,7 +146,8 @@ class Nvmeof final : public system::Startable {
     std::vector<std::uint64_t> taken(config_.targets.size());
     for (const FlowSpec* const spec : scenario.all_of_type<FlowSpec>()) {
       const FlowConfig& flow = spec->config;
-      if (flow.connect == Connecting::cm && config_.targets.contains(flow.to)) {
+      if (spec->uses_connection_managers() && uses_connection_managers() &&
+          config_.targets.contains(flow.to)) {
         std::uint64_t& ports = taken[flow.to - config_.targets.first];
         ports += flow.from.size();
         site.require(ports < config_.service_port, {"service_port", "targets"},

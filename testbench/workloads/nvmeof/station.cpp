@@ -10,10 +10,18 @@ constexpr unsigned handler_shift = 32;
 
 }  // namespace
 
-Worker::Worker(system::Node& node, std::uint64_t outstanding)
-    : host_(node.host),
-      thread_(host_.cpu.spawn([this](host::Thread&) { return run(); }, Time::never())),
-      cq_(system::QpRange{node}.create_cq(outstanding, thread_)) {}
+Worker::Worker(system::Node& node)
+    : node_(node),
+      thread_(node.host.cpu.spawn([this](host::Thread&) { return run(); }, Time::never())) {}
+
+void Worker::use_cq(std::uint64_t outstanding) {
+  cq_ = &system::QpRange{node_}.create_cq(outstanding, thread_);
+}
+
+void Worker::use_sockets(Lane lane, system::StartContext& context) {
+  sockets_ = std::make_unique<tcp::SocketSet>(node_, thread_);
+  sockets_->use_lane(lane, context);
+}
 
 std::uint64_t Worker::attach(Handler handler) {
   handlers_.push_back(std::move(handler));
@@ -24,44 +32,49 @@ void Worker::at(Time due, Job job) {
   jobs_.emplace(due, std::move(job));
   if (!running_) {
     // It wakes to set its alarm. A landing as late as `due` would hold up its completions.
-    host_.cpu.announce(thread_, {});
+    node_.host.cpu.announce(thread_, {});
   }
 }
 
 Time Worker::run() {
-  const Time due = jobs_.empty() ? Time::never() : jobs_.begin()->first;
+  const auto due = [this] { return jobs_.empty() ? Time::never() : jobs_.begin()->first; };
   running_ = true;
   bool worked = true;
-  if (due <= thread_.now()) {
+  if (due() <= thread_.now()) {
     jobs_.extract(jobs_.begin()).mapped()(thread_);
-  } else if (auto completion = host_.verbs.poll(thread_, cq_)) {
+  } else if (sockets_) {
+    worked = sockets_->serve();
+  } else if (auto completion = node_.host.verbs.poll(thread_, *cq_)) {
     const Handler& handler = handlers_[completion->id >> handler_shift];
     handler(thread_, {static_cast<std::uint32_t>(completion->id), completion->cqe});
   } else {
     worked = false;
   }
   running_ = false;
-  return worked ? thread_.now() : due;
+  return worked ? thread_.now() : due();
 }
 
-Station::Station(const Setup& setup, system::Node& node, IndexRange peers, Qpn first_qp)
-    : setup_(setup), node_(node), peers_(peers), first_qp_(first_qp) {
+Station::Station(const Setup& setup, std::uint32_t node, IndexRange peers,
+                 system::StartContext& context)
+    : setup_(setup), node_(context.node(node)), peers_(peers) {
   const Config& config = setup.config;
-  first_qp_ = node.host.verbs.reserve_qps(qps().size(), first_qp);
-  // A target may have a receive and four sends outstanding for each entry of a queue.
-  const std::uint64_t outstanding =
-      std::uint64_t{5} * qps().size() * std::max(admin_entries, config.queue_depth + 1);
-  while (workers_.size() < std::min(config.threads, peers.size() * config.queues)) {
-    workers_.emplace_back(node, outstanding);
+  const std::uint32_t queues = peers.size() * (config.queues + 1);
+  if (!config.tcp.is_tcp()) {
+    first_qp_ = node_.host.verbs.reserve_qps(queues, context.take_qps(node, queues).first_qp);
+  }
+  while (workers_.size() < config.threads_for(peers.size())) {
+    Worker& worker = workers_.emplace_back(node_);
+    if (config.tcp.is_tcp()) {
+      worker.use_sockets(config.qp_settings().lane(), context);
+    } else {
+      // A target may have a receive and four sends outstanding for each entry of a queue.
+      worker.use_cq(std::uint64_t{5} * queues * std::max(admin_entries, config.queue_depth + 1));
+    }
   }
 }
 
 host::ConnectionManager& Station::manager() const {
   return node_.managers.on(setup_.config.qp_settings().lane());
-}
-
-IndexRange Station::qps() const {
-  return {first_qp_.value, qp_of(peers_.last + 1, admin_queue).value - 1};
 }
 
 Qpn Station::qp_of(std::uint32_t peer, QueueId queue) const {

@@ -5,10 +5,12 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 
 #include "testbench/workloads/common/qp_setup.hpp"
 #include "testbench/workloads/nvmeof/config.hpp"
 #include "testbench/workloads/nvmeof/meter.hpp"
+#include "testbench/workloads/tcp/end.hpp"
 
 namespace nim::workloads::nvmeof {
 
@@ -29,17 +31,22 @@ struct Setup {
   }
 };
 
-/// A thread that runs jobs as they fall due, and hands out the completions of its one queue.
-/// It stays where it is, as its thread points at it.
+/// A thread that runs jobs as they fall due, and hands out the completions of its one queue or
+/// serves its sockets. It stays where it is, as its thread points at it.
 class Worker : boost::noncopyable {
  public:
   using Job = std::function<void(host::Thread&)>;
   /// The completion's `id` has lost the bits that `attach` gave.
   using Handler = std::function<void(host::Thread&, const host::WorkCompletion&)>;
 
-  Worker(system::Node& node, std::uint64_t outstanding);
+  explicit Worker(system::Node& node);
 
-  [[nodiscard]] host::CompletionQueue& cq() const { return cq_; }
+  // One or the other.
+  void use_cq(std::uint64_t outstanding);
+  void use_sockets(Lane lane, system::StartContext& context);
+
+  [[nodiscard]] host::CompletionQueue& cq() const { return *cq_; }
+  [[nodiscard]] tcp::SocketSet& sockets() const { return *sockets_; }
   /// Returns the upper 32 bits for the ids of the requests that are this handler's.
   [[nodiscard]] std::uint64_t attach(Handler handler);
   void at(Time due, Job job);
@@ -47,9 +54,10 @@ class Worker : boost::noncopyable {
  private:
   [[nodiscard]] Time run();
 
-  host::Host& host_;
+  system::Node& node_;
   host::Thread& thread_;
-  host::CompletionQueue& cq_;
+  host::CompletionQueue* cq_ = nullptr;
+  std::unique_ptr<tcp::SocketSet> sockets_;
   std::deque<Handler> handlers_;
   std::multimap<Time, Job> jobs_;
   bool running_ = false;
@@ -57,13 +65,12 @@ class Worker : boost::noncopyable {
 
 class Station {
  public:
-  /// It has an admin queue and the I/O queues for each of `peers`, on QPs in a row.
-  Station(const Setup& setup, system::Node& node, IndexRange peers, Qpn first_qp);
+  /// It has an admin queue and the I/O queues for each of `peers`, on RDMA as QPs in a row.
+  Station(const Setup& setup, std::uint32_t node, IndexRange peers, system::StartContext& context);
 
   [[nodiscard]] const Setup& setup() const { return setup_; }
   [[nodiscard]] system::Node& node() const { return node_; }
   [[nodiscard]] host::ConnectionManager& manager() const;
-  [[nodiscard]] IndexRange qps() const;
   [[nodiscard]] Qpn qp_of(std::uint32_t peer, QueueId queue) const;
   [[nodiscard]] Worker& worker_of(std::uint32_t peer, QueueId queue);
 

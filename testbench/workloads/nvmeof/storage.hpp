@@ -24,17 +24,20 @@ class Storage final : public system::Workload {
         meter_(config, context.warmup()),
         setup_{config, meter_, context.node(config.targets.first).data_check,
                context.scenario.sim.payload,
-               context.take_streams(std::uint64_t{2} * config.targets.size())} {
+               context.take_streams(std::uint64_t{2} * config.targets.size())},
+        patience_(config.tcp.is_tcp() ? tcp::patience_in(context.scenario)
+                                      : waits_of(config.retries, Connecting::cm).sum()) {
     for (std::uint32_t node = config.targets.first; node <= config.targets.last; ++node) {
-      targets_.emplace_back(add_station(context, node, config.initiators));
+      Station& station = add_station(context, node, config.initiators);
+      targets_.push_back(config.tcp.is_tcp() ? make_tcp_target(station, context.seed())
+                                             : make_rdma_target(station));
     }
     const std::uint64_t seed =
         sim::RandomStream(context.seed(), spec.name).up_to(~std::uint64_t{0});
     for (std::uint32_t node = config.initiators.first; node <= config.initiators.last; ++node) {
       Station& station = add_station(context, node, config.targets);
-      for (std::uint32_t target = config.targets.first; target <= config.targets.last; ++target) {
-        associations_.emplace_back(station, context.node(target), seed,
-                                   [this](Time now) { on_ready(now); });
+      for (const std::unique_ptr<Target>& target : targets_) {
+        associations_.emplace_back(station, *target, seed, [this](Time now) { on_ready(now); });
       }
     }
   }
@@ -63,7 +66,7 @@ class Storage final : public system::Workload {
     return config_.start + connecting + filling +
            std::max(media.read_latency, media.write_latency) +
            (media.bandwidth ? sim::time_to_send(config_.block_size, *media.bandwidth) : Time{}) +
-           waits_of(config_.retries, Connecting::cm).sum();
+           patience_;
   }
 
   [[nodiscard]] std::pair<Time, Time> active() const override {
@@ -126,8 +129,14 @@ class Storage final : public system::Workload {
           return std::vector<std::string>{targets.contains(node) ? "target_cost"
                                                                  : "initiator_cost"};
         }};
-    for (const Target& target : targets_) {
-      target.add_limits(own.limits);
+    if (config_.tcp.is_tcp()) {
+      own.tcp.emplace(system::TcpWaits{.connections_key = "queues"});
+    }
+    for (const std::unique_ptr<Target>& target : targets_) {
+      target->media.add_limits(target->station.node().id.value, own.limits);
+      if (own.tcp) {
+        target->add_waits(*own.tcp);
+      }
     }
     for (const Association& association : associations_) {
       own.limits.push_back(association.window(latency_key));
@@ -155,8 +164,7 @@ class Storage final : public system::Workload {
 
  private:
   Station& add_station(system::StartContext& context, std::uint32_t node, IndexRange peers) {
-    const auto [home, first] = context.take_qps(node, peers.size() * (config_.queues + 1));
-    Station& station = stations_.emplace_back(setup_, home, peers, first);
+    Station& station = stations_.emplace_back(setup_, node, peers, context);
     share_.watch(station, context);
     return station;
   }
@@ -183,9 +191,10 @@ class Storage final : public system::Workload {
   const Config& config_;
   Meter meter_;
   Setup setup_;
+  Time patience_;
   WireShare share_;
   std::deque<Station> stations_;
-  std::deque<Target> targets_;
+  std::vector<std::unique_ptr<Target>> targets_;
   std::deque<Association> associations_;
   StartingSignal signal_{config_.io_queues()};
 };

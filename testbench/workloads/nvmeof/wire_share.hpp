@@ -1,10 +1,8 @@
 // The share of a workload's own frames in the wire bytes that cross its nodes' cages.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <deque>
-#include <map>
 #include <optional>
 #include <utility>
 
@@ -19,7 +17,7 @@ class WireShare {
   /// It counts nothing until `open`.
   void watch(const Station& station, const system::StartContext& context) {
     system::Node& node = station.node();
-    qps_by_sender_[system::mac_of(node.id, {0})] = station.qps();
+    traffic_ = context.traffic();
     for (const Way way : {Way::in, Way::out}) {
       Cage& cage = cages_.emplace_back(Cage{.node = node.id.value, .way = way});
       auto& tap = way == Way::in ? node.ports[0].received : node.ports[0].sent;
@@ -58,21 +56,11 @@ class WireShare {
     Bytes others_since_own;
   };
 
-  [[nodiscard]] bool is_own(const Frame& frame) const {
-    if (frame.tag.kind != FrameTag::Kind::request && frame.tag.kind != FrameTag::Kind::response) {
-      return false;
-    }
-    wire::MacAddress sender{};
-    std::ranges::copy(frame.stored.bytes().subspan(sender.size(), sender.size()), sender.begin());
-    const auto qps = qps_by_sender_.find(sender);
-    return qps != qps_by_sender_.end() && qps->second.contains(frame.tag.source);
-  }
-
   void count(Cage& cage, const FrameTransfer& transfer) const {
     if (transfer.at < from_ || transfer.at >= until_) {
       return;
     }
-    if (is_own(transfer.frame)) {
+    if (transfer.frame.tag.traffic == traffic_) {
       cage.own += transfer.frame.wire_cost();
       cage.others += std::exchange(cage.others_since_own, {});
     } else if (cage.own > 0_B) {
@@ -80,7 +68,7 @@ class WireShare {
     }
   }
 
-  std::map<wire::MacAddress, IndexRange> qps_by_sender_;
+  TrafficId traffic_;
   std::deque<Cage> cages_;
   Time from_ = Time::never();
   Time until_;

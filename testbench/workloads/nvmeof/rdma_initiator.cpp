@@ -1,4 +1,4 @@
-#include "testbench/workloads/nvmeof/initiator_queue.hpp"
+#include "testbench/workloads/nvmeof/rdma_initiator.hpp"
 
 #include <array>
 #include <utility>
@@ -18,50 +18,58 @@ MemoryKey successor_of(MemoryKey key) {
 
 }  // namespace
 
-InitiatorQueue::InitiatorQueue(Station& station, std::uint32_t target, QueueId id,
-                               Bytes in_capsule_size)
+RdmaInitiatorQueue::RdmaInitiatorQueue(Station& station, system::Node& target, QueueId id,
+                                       Bytes in_capsule_size)
     : station_(station),
+      target_(target),
       id_(id),
       in_capsule_size_(in_capsule_size),
-      end_(station, target, id, shape_at_initiator(station.setup().config, id),
-           std::bind_front(&InitiatorQueue::on_completion, this)),
+      end_(station, target.id.value, id, shape_at_initiator(station.setup().config, id),
+           std::bind_front(&RdmaInitiatorQueue::on_completion, this)),
       slots_(end_.shape.buffers) {
   for (std::uint32_t index = end_.shape.buffers; index > 0; --index) {
     free_.push_back(index - 1);
   }
 }
 
-host::ReceiveRequest InitiatorQueue::receive_request(std::uint32_t index) const {
+host::ReceiveRequest RdmaInitiatorQueue::receive_request(std::uint32_t index) const {
   return {index, {end_.note(index, response_size)}};
 }
 
-void InitiatorQueue::connect(system::Node& target, ControllerId controller, Time at, Done done) {
+void RdmaInitiatorQueue::connect(ControllerId controller, Time at, Done done) {
   const Config& config = station_.setup().config;
   const Request first{
       .command = Command::connect(id_, end_.shape.receives),
-      .outgoing = connect_data(station_.node().id.value, target.id.value, controller),
+      .outgoing = connect_data(station_.node().id.value, target_.id.value, controller),
       .done = std::move(done)};
   const auto on_event = [this, request = first](const host::cm::Event& event) mutable {
     refused_ = event.outcome != host::cm::Outcome::established;
     if (refused_) {
       station_.setup().meter.errors.add_failed_connection();
     } else {
-      worker().at(event.time, [this, held = std::move(request)](host::Thread& thread) {
+      end_.worker().at(event.time, [this, held = std::move(request)](host::Thread& thread) {
         submit(thread, held);
       });
     }
   };
   // The target's QP is not known yet, so the UDP source port follows from this one alone.
-  const system::QpRange peer{target, end_.qp().number()};
+  const system::QpRange peer{target_, end_.qp().number()};
   const QueueRequest asked{id_, end_.shape.receives,
                            id_ == admin_queue ? ControllerId{} : controller};
   end_.connect(peer, {static_cast<std::uint16_t>(config.service_port)}, asked.encode(), on_event,
                at);
-  end_.prepost_all(std::bind_front(&InitiatorQueue::receive_request, this));
+  end_.prepost_all(std::bind_front(&RdmaInitiatorQueue::receive_request, this));
+}
+
+std::string_view RdmaInitiatorQueue::trouble() const {
+  if (refused_) {
+    return ": RDMA CM gave up";
+  }
+  return end_.has_failed() ? ", and a QP in error" : "";
 }
 
 /// Gives the buffer a key for this one command.
-Buffer InitiatorQueue::expose(host::Thread& thread, std::uint32_t index, Bytes size) {
+Buffer RdmaInitiatorQueue::expose(host::Thread& thread, std::uint32_t index, Bytes size) {
   Slot& slot = slots_[index];
   host::Verbs& verbs = station_.node().host.verbs;
   const bool outward = slot.request.command.sends_data();
@@ -82,7 +90,7 @@ Buffer InitiatorQueue::expose(host::Thread& thread, std::uint32_t index, Bytes s
   return buffer;
 }
 
-void InitiatorQueue::submit(host::Thread& thread, Request request) {
+void RdmaInitiatorQueue::submit(host::Thread& thread, Request request) {
   thread.spend(station_.setup().config.initiator_cost);
   const std::uint32_t index = free_.back();
   free_.pop_back();
@@ -116,7 +124,8 @@ void InitiatorQueue::submit(host::Thread& thread, Request request) {
   end_.post(thread, sends);
 }
 
-void InitiatorQueue::on_completion(host::Thread& thread, const host::WorkCompletion& completion) {
+void RdmaInitiatorQueue::on_completion(host::Thread& thread,
+                                       const host::WorkCompletion& completion) {
   if (is_receive(completion.cqe.opcode)) {
     on_response(thread, completion);
     return;
@@ -126,7 +135,7 @@ void InitiatorQueue::on_completion(host::Thread& thread, const host::WorkComplet
   finish_if_done(thread, index);
 }
 
-void InitiatorQueue::on_response(host::Thread& thread, const host::WorkCompletion& completion) {
+void RdmaInitiatorQueue::on_response(host::Thread& thread, const host::WorkCompletion& completion) {
   const Setup& setup = station_.setup();
   const auto receive = static_cast<std::uint32_t>(completion.id);
   const Response response = Response::decode(end_.load(receive, response_size));
@@ -151,7 +160,7 @@ void InitiatorQueue::on_response(host::Thread& thread, const host::WorkCompletio
 }
 
 /// The capsule is the module's until its SEND completes, which may be after the response.
-void InitiatorQueue::finish_if_done(host::Thread& thread, std::uint32_t index) {
+void RdmaInitiatorQueue::finish_if_done(host::Thread& thread, std::uint32_t index) {
   Slot& slot = slots_[index];
   const std::optional<Response> response = slot.response;
   if (!slot.sent || !response) {
