@@ -59,4 +59,12 @@ nlohmann::ordered_json links_of(Bench& bench, Time end, Time span) {
   return links;
 }
 
+double mean_utilisation(const nlohmann::ordered_json& links) {
+  double sum = 0;
+  for (const Json& link : links) {
+    sum += link.at("utilisation").at(0).get<double>() + link.at("utilisation").at(1).get<double>();
+  }
+  return sum / (2 * static_cast<double>(links.size()));
+}
+
 }  // namespace nim::system

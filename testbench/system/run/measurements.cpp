@@ -341,6 +341,7 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
   if (scenario.topology.has_switches()) {
     report["switches"] = std::move(switches);
     report["links"] = links_of(bench, end, span);
+    report["totals"]["fabric_utilisation"] = mean_utilisation(report["links"]);
   }
   if (scenario.topology.kind == scenario::TopologyKind::tester) {
     report["tester"] = counters_of(tree.group("tester"));
