@@ -274,6 +274,18 @@ std::string drop_rows(const Place& place) {
   return text;
 }
 
+/// Of the host that uses the most.
+std::string cores_row(const Place& nodes) {
+  const auto all = nodes.children();
+  const auto cores = [](const auto& node) { return node.second["host"]["cpu"]["cores_used"]; };
+  const auto most =
+      std::ranges::max_element(all, {}, [&](const auto& node) { return *cores(node).value; });
+  if (most == all.end() || !cores(*most).is_positive()) {
+    return "";
+  }
+  return row("host cores used", fmt::format("{} on node {}", cores(*most).text(), most->first));
+}
+
 std::string totals_section(const Place& top) {
   const Place totals = top["totals"];
   std::string text = "\nTotals\n";
@@ -284,6 +296,7 @@ std::string totals_section(const Place& top) {
     text += row("data check",
                 fmt::format("{} bytes, {} mismatches", top["data_check"]["bytes_checked"].text(),
                             top["data_check"]["mismatches"].text()));
+    text += cores_row(top["nodes"]);
   }
   if (!top["switches"].value->is_null()) {
     text += row("longest switch queue", totals["switch_peak_queue_bytes"].text() + " bytes");

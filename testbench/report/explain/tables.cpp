@@ -105,8 +105,9 @@ std::string difference(std::string_view title, const Json& slow, const Json& med
 std::string life_table(const std::string& flow, const Json& lives) {
   const Json& median = lives.at("median");
   if (median.is_null()) {
-    return fmt::format("\nFlow {} has no message to show: none succeeded after the warm-up\n",
-                       printable(flow));
+    return fmt::format(
+        "\nFlow {} has no message to show: none succeeded by RDMA after the warm-up\n",
+        printable(flow));
   }
   std::vector<std::pair<std::string, const Json*>> columns{{"median", &median},
                                                            {"p99.9", &lives.at("p999")}};

@@ -169,6 +169,8 @@ void Watch::report(Time end, const std::string& stuck, nlohmann::ordered_json& r
       verdict = plain_verdict(refused.front(), "try other settings in nim.boot");
     } else if (last <= end && total_loss_in(entry)) {
       verdict = dead_end("all that it sent was lost", "try --explain, and see the drops", blame);
+    } else if (last <= begin && entry.value("connections_failed", 0U) > 0) {
+      verdict = dead_end("it could not connect", "try --explain, and see the drops", blame);
     } else if (stuck.empty() || last != Time::never()) {
       verdict = earlier ? *earlier : judge(index, end);
     }

@@ -4,6 +4,7 @@ from application_parameter_cases import APPLICATION_CASES
 from congestion_parameter_cases import CONGESTION_CASES
 from fabric_parameter_cases import FABRIC_CASES
 from scenario_text import TESTER, fault, flow, flow_list, frames, poisson, table, trace
+from tcp_parameter_cases import TCP_CASES
 
 BULK = flow(count=2)
 SMALL = flow(size=64, count=300, qps=3)
@@ -84,6 +85,7 @@ CASES = {
     **FABRIC_CASES,
     **CONGESTION_CASES,
     **APPLICATION_CASES,
+    **TCP_CASES,
     "nim.boot.firmware": (SENDS, 2),
     "nim.boot.security_version": (SENDS, 0),
     "nim.boot.rollback_counter": (SENDS, 2),

@@ -16,7 +16,8 @@ SMALL = {
     "workload.COLLECTIVE.size": "100000B", "workload.COLLECTIVE.steps": 3,
     "workload.COLLECTIVE.ranks": 8, "workload.COLLECTIVE.rails": 8,
     "workload.COLLECTIVE.channels": 4, "workload.COLLECTIVE.qps": 4,
-    "workload.GRAPH.channels": 4, "workload.GRAPH.qps": 4,
+    "workload.GRAPH.channels": 4, "workload.GRAPH.qps": 4, "workload.GRAPH.threads": 4,
+    "workload.COLLECTIVE.threads": 4,
     **{f"workload.GRAPH.model.{key}": 8 for key in (
         "layers", "hidden", "ffn_hidden", "sequence", "micro_batch_size", "micro_batches",
         "experts")},
@@ -37,7 +38,7 @@ MARKS = {
     "workload.FLOW-LIST.": "flow-list", "workload.COLLECTIVE.": "allreduce",
     "workload.NVMEOF.": "nvmeof", "workload.CAMERAS.": "cameras",
     "workload.GRAPH.": '"graph"', "workload.GRAPH.model.": "model.layers",
-    "function.": "function.x", "failure.": "failure]]",
+    "function.": "function.x", "failure.": "failure]]", "host.tcp.": '"tcp"',
 }
 
 

@@ -7,7 +7,7 @@ import os
 import random
 
 import pytest
-from scenario_text import TESTER, fault, flow, flow_back, frames
+from scenario_text import TESTER, fault, flow, flow_back, frames, poisson, table
 
 SEEDS = range(int(os.environ.get("NIMSIM_SEEDS", "60")))
 
@@ -71,6 +71,18 @@ LINK_FAULTS = {
     "link.duplication": [0.02, 0.3],
     "link.skew": ["1ps", "30ns", "700ns"],
     "link.mean_time_up": ["20us", "100us"],
+}
+
+TCP_CHOICES = {
+    "link.loss": [0.02],
+    "link.skew": ["2us"],
+    "link.duplication": [0.05],
+    "host.cpu.cores": [1, 3],
+    "host.tcp.congestion_control": ["reno", "cubic"],
+    "host.tcp.mtu": [1500],
+    "host.tcp.receive_buffer": ["32KiB"],
+    "host.tcp.cost_scale": [0, 0.1],
+    **{f"host.tcp.{key}": ["false"] for key in ("tso", "gro", "rack", "flow_steering")},
 }
 
 
@@ -209,6 +221,25 @@ def test_random_frames(simulate, seed):
     assert report["status"] == "passed"
     missing = sum(measured["frames_dropped"] for measured in report["workloads"].values())
     assert missing == report["totals"]["drops"]
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 4])
+def test_random_tcp(simulate, seed):
+    draw = random.Random(f"tcp {seed}")
+    size, tcp = draw.choice([1, 999, 9001, 150_000]), {"transport": "tcp"}
+    scenario = flow(size=size, count=6, qps=draw.randint(1, 3), **tcp) + draw.choice([
+        flow_back(count=1, size=size, timeout=3),
+        poisson("p", count=6, size=size, handshake=draw.random() < 0.5, **tcp),
+        table("workload", kind="allreduce", size=4 * size, threads=2, **tcp),
+        table("workload", kind="nvmeof", count=6, block_size=16384, read_share=0.5, **tcp),
+    ])
+    # A grant must hold a jumbo frame. The timers are short, since every cycle of them is run.
+    settings = [each for each in random_settings(draw, 2) if "egress.grant=" not in each]
+    settings += [f"host.tcp.{key}=50us" for key in ("min_rto", "probe_slack", "delayed_ack")]
+    settings += [f"{key}={draw.choice(values)}" for key, values in TCP_CHOICES.items()
+                 if draw.random() < 0.4]
+    report = same_in_every_mode(simulate, scenario, settings)
+    assert report["unfinished"] == [] and report["flows"]["f"]["bytes"] == 6 * size
 
 
 @pytest.mark.parametrize("limit", ["1us", "7.777us", "30us"])

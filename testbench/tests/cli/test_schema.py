@@ -19,6 +19,8 @@ SCENARIOS = {
     "nvmeof": ("passed", table("workload", kind="nvmeof", count=4, read_share=0.5)),
     "cameras": ("passed", table("workload", kind="cameras", height=4, frames=2)),
     "fabric": ("passed", 'topology.kind = "star"\ntopology.nodes = 3\n' + SMALL),
+    "tcp": ("passed", flow(count=1, transport="tcp") + trace("t", transport="tcp", file="writes.csv")
+            + table("workload", kind="nvmeof", count=4, transport="tcp")),
     "faults": ("passed", SMALL + fault(psn=1)),
     "failures": ("passed", 'topology.kind = "star"\n' + SMALL + trace("t")
                  + failure(switch="switch0", until="1us")),
@@ -40,6 +42,7 @@ def schema(program):
 def reports(program, source_dir, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
     (folder / "trace.csv").write_text("from,to,op,size\n0,1,write,64\n1,0,read,9000\n")
+    (folder / "writes.csv").write_text("from,to,op,size\n0,1,write,64\n")
     samples = source_dir / "configs/samples"
     commands = {
         "deadlock": ("deadlock", "run", source_dir / "configs/fabric/deadlock.toml"),

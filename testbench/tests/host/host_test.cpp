@@ -41,6 +41,10 @@ struct RecordingDevice final : DeviceControl {
   void preload_receives(Qpn /*qp*/, std::span<const Wqe> /*receives*/) override {}
   void preload_receives(SrqNumber /*srq*/, std::span<const Wqe> /*receives*/) override {}
   void open_raw_queue(const RawQueueSetup& /*setup*/) override {}
+  RawQueueNumber open_tcp_queue(const RawQueueSetup& /*setup*/, bool /*joins_rss*/) override {
+    return {};
+  }
+  void steer(const wire::TcpFlow& /*flow*/, RawQueueNumber /*queue*/) override {}
   void open_event_queue(const Ring& /*ring*/) override {}
 
   Ring cq;
@@ -311,6 +315,24 @@ TEST_P(CpuTiming, WorkFollowsStraightAfterWorkAndThreadsDoNotWaitForEachOther) {
   run_until(1_us);
   EXPECT_EQ(starts[0], Numbers({100'000, 110'400, 120'800}));
   EXPECT_EQ(starts[1], starts[0]);
+}
+
+TEST_P(CpuTiming, ThreadsOfOneCoreTakeTurns) {
+  Bench bench(context, {.cpu{.cores = 2}});
+  std::array<Numbers, 3> starts;
+  for (Numbers& own : starts) {
+    const auto program = [&own](Thread& thread) {
+      own.push_back(thread.now().value);
+      thread.spend(10_ns);
+      return own.size() < 2 ? thread.now() : Time::never();
+    };
+    elaborate();
+    bench.host.cpu.spawn(program, 100_ns);
+  }
+  run_until(1_us);
+  EXPECT_EQ(starts[0], Numbers({100'000, 120'000}));
+  EXPECT_EQ(starts[1], Numbers({100'000, 110'000}));
+  EXPECT_EQ(starts[2], Numbers({110'000, 130'000}));
 }
 
 class HostWithoutTime : public testing::Test {
