@@ -68,7 +68,8 @@ def figures(program: Path, case: Case, control: str, rules: str) -> list[str]:
         stdev(columns[key]) / math.sqrt(case.runs) if case.runs > 1 else 0
         for key in ("mean_us", "last_us")
     ]
-    return [f"{value:.1f}" for value in (*map(mean, columns.values()), *errors)]
+    means = [mean(column) for column in columns.values()]
+    return [f"{value:.1f}" for value in means + errors]
 
 
 def main() -> None:
