@@ -1,6 +1,6 @@
 """Builds star.cpp against Debian's libns3-dev, and prints configs/validation/tcp-ns3.csv.
 
-The cases are those of configs/validation/tcp-*.toml. It takes about five minutes.
+The cases are those of configs/validation/tcp-*.toml. It takes about seven minutes.
 """
 
 import csv
@@ -32,7 +32,7 @@ CASES = [
     Case("tcp-slower-link", 200 * MB, flags=("--receiver_rate=100Gbps",)),
     Case("tcp-incast", MB, runs=40, senders=8, flags=("--spread=10us",)),
     Case("tcp-long-incast", 16 * MB, runs=16, senders=8, flags=("--spread=10us",)),
-    Case("tcp-rare-loss", 1000 * MB, runs=6, flags=("--loss=0.001",)),
+    Case("tcp-rare-loss", 1000 * MB, runs=10, flags=("--loss=0.001",)),
     Case("tcp-loss", 200 * MB, runs=16, flags=("--loss=0.01",)),
 ]
 
