@@ -2,5 +2,5 @@
 
 from . import (  # noqa: F401
     applications, bottleneck, congestion, controls, datasheet, fabric, host_costs, machine, nccl,
-    peers, power, reorder, replay, samples, selective, studies, validation,
+    peers, power, reorder, replay, samples, selective, studies, tcp_ns3, validation,
 )

@@ -89,7 +89,7 @@ class Prr : public ns3::TcpRecoveryOps {
 };
 
 // With no new data, the stock one resends whatever is in flight. RFC 6675's third rule of NextSeg
-// reaches only below the highest SACK, and is left out here, as in Linux.
+// reaches only below the highest SACK. It is left out here; a partial ACK still resends a segment.
 class Socket : public ns3::TcpSocketBase {
  public:
   template <class Stock>
