@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 from statistics import mean, stdev
 
-from ..recipe import Group, Page, Values, cells, expect, expect_near, percent_above
+from ..recipe import Group, Page, Values, cells, expect, expect_near, greatest_size, percent_above
 from ..runs import ROOT, Report, Row, Runner, rows_of
 
 PAGE = Page("docs/evidence/tcp.md", Group.long)
@@ -126,7 +126,7 @@ def higher_step(nim: Runner) -> Values:
 
 
 def misses(nim: Runner, rules: str) -> set[Case]:
-    return {case for case in CASES.values() if max(map(abs, case.differences(nim, rules))) > 10}
+    return {case for case in CASES.values() if greatest_size(case.differences(nim, rules)) > 10}
 
 
 @PAGE.text("within 10% of ns-3's in {:d} of 14 cases")
