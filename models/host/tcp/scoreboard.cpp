@@ -47,6 +47,21 @@ Range Scoreboard::resend_last(Time now) {
   return segments_.back().range;
 }
 
+std::optional<Range> Scoreboard::resend_overtaken(Time now) {
+  for (std::size_t at = 0; at < segments_.size() && segments_[at].range.end < furthest_; ++at) {
+    if (Segment& segment = segments_[at]; segment.is_first_try()) {
+      resend(segment, now);
+      return segment.range;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Range> Scoreboard::resend_tail(Time now) {
+  return !empty() && segments_.back().is_first_try() ? std::optional(resend_last(now))
+                                                     : std::nullopt;
+}
+
 void Scoreboard::deliver(Segment& segment, Time now, Time least_rtt, News& news) {
   if (segment.state == State::sacked) {
     return;

@@ -33,6 +33,11 @@ class Scoreboard {
   /// Up to `most` lost segments in a row, from the first. There must be one.
   [[nodiscard]] Range resend_lost(std::uint32_t most, Bytes mss, Time now);
   [[nodiscard]] Range resend_last(Time now);
+  // RFC 6675's third and fourth choice, for a recovery that has nothing else to send.
+  /// The first segment that a later one has overtaken, and that has gone only once.
+  [[nodiscard]] std::optional<Range> resend_overtaken(Time now);
+  /// The last segment, if it is neither SACKed nor resent.
+  [[nodiscard]] std::optional<Range> resend_tail(Time now);
 
   [[nodiscard]] News acknowledge(Bytes through, const Sacks& sacks, Time now, Time least_rtt);
   /// Something was sent again for nothing, so RACK waits longer. Once in a round trip.
@@ -56,6 +61,7 @@ class Scoreboard {
     State state = State::in_flight;
     bool was_resent = false;
 
+    [[nodiscard]] bool is_first_try() const { return state == State::in_flight && !was_resent; }
     [[nodiscard]] bool was_sent_before(const Segment& other) const {
       return sent < other.sent || (sent == other.sent && range.end < other.range.end);
     }
@@ -70,8 +76,8 @@ class Scoreboard {
   std::uint32_t lost_ = 0;
   Segment latest_;  ///< The last to be sent, of those delivered.
   Time latest_rtt_;
-  Bytes furthest_;      ///< That has been delivered.
-  Bytes widened_until_;  ///< The wait grows again once this is acknowledged.
+  Bytes furthest_;              ///< That has been delivered.
+  Bytes widened_until_;         ///< The wait grows again once this is acknowledged.
   std::uint32_t quarters_ = 1;  ///< Of the least round trip, that a segment may be late by.
   std::uint32_t recoveries_to_keep_ = 0;
   bool has_seen_reordering_ = false;

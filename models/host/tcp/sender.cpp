@@ -79,6 +79,9 @@ std::optional<Burst> Sender::next(Time now) {
   if (probes) {
     return send(board_.resend_last(now), true, now);
   }
+  if (const std::optional<Range> spare = room > 0 ? spare_repeat(now) : std::nullopt) {
+    return send(*spare, true, now);
+  }
   note_wait(board_.lost() > 0 ? Wait::congestion_window : wait, now);
   if (wait_ == Wait::congestion_window) {
     recovery_.note_use(board_.pipe(), true, {acked_, next_});
@@ -87,6 +90,18 @@ std::optional<Burst> Sender::next(Time now) {
     persist_at_ = now + timeout_after(window_probes_);
   }
   return std::nullopt;
+}
+
+std::optional<Range> Sender::spare_repeat(Time now) {
+  if (!repairs_by_count()) {
+    return std::nullopt;
+  }
+  std::optional<Range> range = board_.resend_overtaken(now);
+  if (!range && acked_ > rescue_after_) {
+    rescue_after_ = Bytes::never();
+    range = board_.resend_tail(now);
+  }
+  return range;
 }
 
 Burst Sender::send(Range range, bool is_repeat, Time now) {
@@ -121,7 +136,8 @@ void Sender::arm_probe(Time now) {
   probe_at_ = Time::never();
   if (config_.rack && !board_.empty() && board_.sacked() == 0 && !recovery_.repairs() &&
       !probe_end_) {
-    const Time slack = std::max(config_.probe_slack, board_.size() == 1 ? config_.delayed_ack : 0_ns);
+    const Time slack =
+        std::max(config_.probe_slack, board_.size() == 1 ? config_.delayed_ack : 0_ns);
     const Time due = now + (round_trip_.smoothed() * 2) + slack;
     probe_at_ = round_trip_.is_known() ? std::min(due, timeout_at_) : timeout_at_;
   }
@@ -196,6 +212,7 @@ void Sender::find_losses(Time now) {
   if (board_.lost() > 0 && !recovery_.repairs()) {
     ++counters_.sack_recoveries;
     recovery_.begin(Signal::loss, next_);
+    rescue_after_ = acked_;
     probe_end_.reset();
   }
 }
@@ -213,7 +230,8 @@ bool Sender::on_timer(Time now) {
   }
   if (has_run_out(probe_at_)) {
     ++counters_.loss_probes;
-    waits_.at(static_cast<std::size_t>(Wait::probe)) += excess(now, std::exchange(silent_since_, now));
+    waits_.at(static_cast<std::size_t>(Wait::probe)) +=
+        excess(now, std::exchange(silent_since_, now));
     owes_probe_ = true;
     timeout_at_ = now + timeout_after(0);
   }

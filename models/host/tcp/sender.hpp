@@ -12,7 +12,14 @@
 namespace nim::host::tcp {
 
 /// What holds a sender back, as Linux's `tcp_info` has it. The last two are parts of the first.
-enum class Wait : std::uint8_t { congestion_window, receive_window, send_buffer, probe, timeout, none };
+enum class Wait : std::uint8_t {
+  congestion_window,
+  receive_window,
+  send_buffer,
+  probe,
+  timeout,
+  none
+};
 
 struct Acknowledgement {
   Bytes through;
@@ -45,7 +52,9 @@ class Sender {
   [[nodiscard]] Bytes written() const { return written_; }
   [[nodiscard]] Bytes room() const { return config_.send_buffer - (written_ - acked_); }
   [[nodiscard]] Bytes congestion_window() const { return mss_ * recovery_.room(0); }
-  [[nodiscard]] bool has_unsent() const { return next_ < written_ || board_.lost() > 0 || owes_probe_; }
+  [[nodiscard]] bool has_unsent() const {
+    return next_ < written_ || board_.lost() > 0 || owes_probe_ || repairs_by_count();
+  }
   [[nodiscard]] bool has_failed() const { return timeouts_in_a_row_ > config_.retries; }
   [[nodiscard]] Time waited(Wait wait) const { return waits_.at(static_cast<std::size_t>(wait)); }
   [[nodiscard]] std::uint64_t timeouts() const { return timeouts_; }
@@ -66,6 +75,11 @@ class Sender {
   [[nodiscard]] std::uint32_t batch_segments() const;
   /// How much new data may go, and if none, what it waits for.
   [[nodiscard]] std::pair<Bytes, Wait> new_data(std::uint32_t room) const;
+  /// RACK's timer does the work of RFC 6675's last resorts.
+  [[nodiscard]] bool repairs_by_count() const {
+    return !config_.rack && recovery_.phase() == Recovery::Phase::recovering;
+  }
+  [[nodiscard]] std::optional<Range> spare_repeat(Time now);
   [[nodiscard]] Burst send(Range range, bool is_repeat, Time now);
   void note_wait(Wait wait, Time now);
   void find_losses(Time now);
@@ -84,6 +98,7 @@ class Sender {
   Bytes pushed_;
   Bytes written_;
   Bytes window_end_;
+  Bytes rescue_after_;  ///< The tail may go again once more than this is acknowledged.
 
   Time timeout_at_ = Time::never();
   Time probe_at_ = Time::never();

@@ -70,6 +70,16 @@ def test_a_damaged_segment_fails_its_checksum_and_is_sent_again(simulate):
     assert counters(report, 1)["drops"]["in_csum_errors"] == counters(report, 0)["retrans_segs"] == 1
 
 
+@pytest.mark.parametrize("lost", [(2, 3, 4, 9), (2, 10), (2, 9, 10)])
+@pytest.mark.parametrize("rack", ["true", "false"])
+def test_losses_near_the_end_of_a_recovery_need_no_timeout(simulate, rack, lost):
+    # The SYN and its last ACK come first.
+    drops = "".join(fault(f"x{each}", from_=0, occurrence=2 + each) for each in lost)
+    report = simulate(flow(count=1, size=10 * 1448, **TCP) + drops, "host.tcp.mtu=1500",
+                      f"host.tcp.rack={rack}")
+    assert report["totals"]["drops"] == len(lost) and report["totals"]["timeouts"] == 0
+
+
 @pytest.mark.parametrize("mtu", [1500, 9000])
 def test_with_free_hosts_only_headers_take_from_the_link(simulate, mtu):
     report = simulate(flow(count=60, **TCP), VIRTUAL, "host.tcp.cost_scale=0", "link.rate=100G",
