@@ -129,16 +129,13 @@ def misses(nim: Runner, rules: str) -> set[Case]:
     return {case for case in CASES.values() if greatest_size(case.differences(nim, rules)) > 10}
 
 
-@PAGE.text("within 10% of ns-3's in {:d} of 14 cases")
-def cases_that_agree(nim: Runner) -> Values:
-    return [len(CASES) - len(misses(nim, "rfc"))]
+@PAGE.claim("within 10% of ns-3's in all 14 cases")
+def all_agree(nim: Runner) -> None:
+    expect(not misses(nim, "rfc"), "every case is within 10%")
 
 
-@PAGE.text("Against ns-3 as it is packaged, {:d} are")
+@PAGE.text("Against ns-3 as it is packaged, {:d} are, and the others are on a lossy link")
 def cases_that_agree_with_stock(nim: Runner) -> Values:
-    return [len(CASES) - len(misses(nim, "stock"))]
-
-
-@PAGE.claim("The miss is Reno's short incast")
-def the_miss(nim: Runner) -> None:
-    expect(misses(nim, "rfc") == {SHORT_INCAST}, "only Reno's short incast is beyond 10%")
+    missed = misses(nim, "stock")
+    expect(all("loss" in case.scenario for case in missed), "only lossy links are beyond 10%")
+    return [len(CASES) - len(missed)]
