@@ -22,7 +22,7 @@ SCENARIOS = (
     """
     topology = {kind = "leaf-spine", nodes = 2}
     link.skew = "1us"
-    flow = [{size = "64KiB", count = 1, connect = "cm"}]
+    flow = [{size = "64KiB", count = 1, connect = "cm"}, {name = "t", transport = "tcp", count = 1}]
     """,
     """
     topology.kind = "tester"
