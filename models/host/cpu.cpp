@@ -251,7 +251,8 @@ void Cpu::for_each_core(const auto& visit) const {
 
 CoreTimes Cpu::busiest_core_of(TrafficId traffic) const {
   const auto is_own = [traffic](const Thread* thread) {
-    return thread->traffic_ == traffic && !thread->in_background_;
+    return thread->traffic_ == traffic && !thread->in_background_ &&
+           ThreadTimes{thread->spent_}.busy() > Time{};
   };
   const bool uses_kernel =
       !cores_.empty() && std::ranges::any_of(threads_, [&](const Thread& thread) {

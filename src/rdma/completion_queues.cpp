@@ -124,6 +124,7 @@ void CompletionQueues::report(sim::Statistics& out) const {
   out.count("cqes_lost", lost_);
   out.count("events", events_raised_);
   out.count("interrupts", interrupts_raised_);
+  out.count("interrupts_held_ns", interrupts.longest_held() / 1_ns);
 }
 
 }  // namespace nim::rdma

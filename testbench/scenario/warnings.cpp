@@ -242,7 +242,11 @@ std::string why_dram_is_idle(const NodeConfig& node, std::string_view key) {
 
 std::string_view why_transport_key_is_idle(const Scenario& scenario, const Config& nim,
                                            std::string_view key) {
-  if ((key.starts_with("nim.cc.") || key.starts_with("nim.reorder.") ||
+  const bool sets_routing =
+      key == "nim.reorder.mode" && scenario.topology.routing.mode == fabric::Routing::per_packet;
+  if (!sets_routing &&
+      (key.starts_with("nim.cc.") || key.starts_with("nim.reorder.") ||
+       key.starts_with("host.setup.") || key == "nim.rdma.ack_interval" ||
        key == "nim.rdma.recovery" || key == "nim.rdma.adaptive_retransmission") &&
       scenario.uses(Carrier::tcp) && !scenario.uses(Carrier::rdma)) {
     return "all traffic is TCP, which host.tcp sets up";

@@ -50,6 +50,7 @@ struct TcpWaits {
   Longest congestion_window;
   Longest receive_window;
   Longest send_buffer;
+  Longest transmit_queue;
   Longest probes;
   Longest timeouts;
   std::string connections_key;  ///< That would spread its work over more connections, if any.

@@ -16,7 +16,8 @@ std::int32_t distance(std::uint32_t from, std::uint32_t to) {
 
 /// The place of `sequence`, given that of another. None if it lies before the stream.
 std::optional<Bytes> place_of(std::uint32_t sequence, std::uint32_t known, Bytes known_place) {
-  const std::int64_t place = static_cast<std::int64_t>(known_place.value) + distance(known, sequence);
+  const std::int64_t place =
+      static_cast<std::int64_t>(known_place.value) + distance(known, sequence);
   return place < 0 ? std::nullopt : std::optional(Bytes{static_cast<std::uint64_t>(place)});
 }
 
@@ -51,13 +52,14 @@ void Connection::preset(Connection& a, Connection& b) {
 
 wire::TcpHeader Connection::syn(Time now) const {
   const bool answers = state_ == State::syn_received;
-  return {.sequence = initial_sequence_,
-          .acknowledgement = answers ? std::optional(peer_sequence({})) : std::nullopt,
-          .syn = offer_,
-          .ece = uses_ecn_,
-          .cwr = uses_ecn_ && !answers,
-          .window = static_cast<std::uint16_t>(std::min(receiver.window().value, largest_window_field)),
-          .timestamps{timestamp_at(now), recent_timestamp_}};
+  return {
+      .sequence = initial_sequence_,
+      .acknowledgement = answers ? std::optional(peer_sequence({})) : std::nullopt,
+      .syn = offer_,
+      .ece = uses_ecn_,
+      .cwr = uses_ecn_ && !answers,
+      .window = static_cast<std::uint16_t>(std::min(receiver.window().value, largest_window_field)),
+      .timestamps{timestamp_at(now), recent_timestamp_}};
 }
 
 void Connection::take_syn(const wire::TcpHeader& header) {
@@ -144,8 +146,8 @@ void Connection::take_data(const Arrival& arrival, Time now) {
   const std::optional<Bytes> begin =
       place_of(header.sequence, peer_sequence(receiver.next()), receiver.next());
   if (begin && !arrival.parts.empty()) {
-    receiver.on_data({*begin, arrival.parts, uses_ecn_ && arrival.is_marked, header.push, header.cwr},
-                     now);
+    receiver.on_data(
+        {*begin, arrival.parts, uses_ecn_ && arrival.is_marked, header.push, header.cwr}, now);
   } else if (header.fin || !begin || *begin < receiver.next()) {
     // Whatever is old draws an ACK, which is how a closed window is probed.
     peer_has_closed_ = peer_has_closed_ || (header.fin && begin == receiver.next());
@@ -154,12 +156,13 @@ void Connection::take_data(const Arrival& arrival, Time now) {
 }
 
 Departure Connection::acknowledging(Bytes place, bool has_sacks, Time now) {
-  Departure out{.header{.sequence = own_sequence(place),
-                        .acknowledgement = peer_sequence(receiver.next()) + (peer_has_closed_ ? 1U : 0U),
-                        .ece = receiver.echoes_mark(),
-                        .window = static_cast<std::uint16_t>(receiver.window().value >> offer_.window_scale),
-                        .timestamps{timestamp_at(now), recent_timestamp_}},
-                .is_ecn_capable = uses_ecn_};
+  Departure out{
+      .header{.sequence = own_sequence(place),
+              .acknowledgement = peer_sequence(receiver.next()) + (peer_has_closed_ ? 1U : 0U),
+              .ece = receiver.echoes_mark(),
+              .window = static_cast<std::uint16_t>(receiver.window().value >> offer_.window_scale),
+              .timestamps{timestamp_at(now), recent_timestamp_}},
+      .is_ecn_capable = uses_ecn_};
   for (const Range block : has_sacks ? receiver.sacks() : Sacks{}) {
     out.header.sacks.push_back({peer_sequence(block.begin), peer_sequence(block.end)});
   }
@@ -218,7 +221,8 @@ Time Connection::deadline() const {
 
 void Connection::on_timer(Time now) {
   if (control_ && control_->timeout_at <= now) {
-    ++counters_.rto_timeouts;
+    // No data waits for a FIN.
+    sender.note_timeout(is_established() ? Time{} : now - control_->sent);
     *control_ = {.timeouts = control_->timeouts + 1};
     if (control_->timeouts > config_.retries) {
       // All data has arrived before a FIN, so its loss harms nobody.

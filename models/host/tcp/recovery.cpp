@@ -86,7 +86,7 @@ void Recovery::adjust(const Delivery& delivery, Time now, Time round_trip) {
   const double segments = delivery.news.segments;
   if (phase_ == Phase::open || phase_ == Phase::timed_out) {
     if (was_limit_ || (window_.cwnd < window_.ssthresh && window_.cwnd < 2.0 * most_used_)) {
-      control_->grow(window_, segments, now, round_trip);
+      control_->grow(window_, delivery.may_grow ? segments : 0, now, round_trip);
     } else {
       control_->rest(now);
     }

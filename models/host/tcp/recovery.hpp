@@ -49,6 +49,7 @@ class Recovery {
     Range outstanding;
     std::uint32_t pipe = 0;
     bool is_marked = false;
+    bool may_grow = false;  ///< A duplicate ACK may not, unless the path is known to reorder.
     bool moves_on_unharmed = false;  ///< It acknowledges more, and shows no further loss.
   };
   void observe(const Delivery& delivery);

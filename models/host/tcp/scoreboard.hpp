@@ -29,6 +29,8 @@ class Scoreboard {
     return static_cast<std::uint32_t>(segments_.size()) - sacked_ - lost_;
   }
 
+  [[nodiscard]] bool has_seen_reordering() const { return has_seen_reordering_; }
+
   void add(Range range, Bytes mss, Time now);
   /// Up to `most` lost segments in a row, from the first. There must be one.
   [[nodiscard]] Range resend_lost(std::uint32_t most, Bytes mss, Time now);

@@ -181,6 +181,7 @@ void Sender::on_ack(const Acknowledgement& ack, Time now) {
   if (delivery.news.segments > 0 || board_.lost() > lost_before) {
     silent_since_ = now;
     delivery.pipe = board_.pipe();
+    delivery.may_grow = moves_on || board_.has_seen_reordering();
     delivery.moves_on_unharmed = moves_on && board_.lost() == lost_before;
     recovery_.adjust(delivery, now, round_trip_.smoothed());
     arm_probe(now);
@@ -244,11 +245,15 @@ bool Sender::on_timer(Time now) {
   return persists;
 }
 
-void Sender::time_out(Time now) {
-  Time& waited = waits_.at(static_cast<std::size_t>(Wait::timeout));
-  waited += excess(now, std::exchange(silent_since_, now));
-  counters_.longest_timeout_wait = std::max(counters_.longest_timeout_wait, waited);
+void Sender::note_timeout(Time silence) {
+  Time& sum = waits_.at(static_cast<std::size_t>(Wait::timeout));
+  sum += silence;
+  counters_.longest_timeout_wait = std::max(counters_.longest_timeout_wait, sum);
   ++counters_.rto_timeouts;
+}
+
+void Sender::time_out(Time now) {
+  note_timeout(excess(now, std::exchange(silent_since_, now)));
   ++timeouts_;
   ++timeouts_in_a_row_;
   probe_at_ = overdue_at_ = Time::never();

@@ -68,6 +68,8 @@ class Sender {
   }
   /// Returns whether to ask the peer for its window.
   [[nodiscard]] bool on_timer(Time now);
+  /// For measurement.
+  void note_timeout(Time silence);
   /// After `tries` that went unanswered.
   [[nodiscard]] Time timeout_after(std::uint32_t tries) const;
 

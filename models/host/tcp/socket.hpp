@@ -48,6 +48,7 @@ class Socket : boost::noncopyable {
 
   [[nodiscard]] const Connection& connection() const { return connection_; }
   [[nodiscard]] const Config& config() const { return kernel_.config; }
+  [[nodiscard]] const TransmitQueue& queue() const { return queue_; }
   [[nodiscard]] Bytes room() const { return connection_.sender.room(); }
   [[nodiscard]] bool is_readable() const {
     return connection_.receiver.readable_from() != Time::never();

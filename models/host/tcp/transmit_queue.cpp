@@ -22,9 +22,11 @@ TransmitQueue::TransmitQueue(Kernel& kernel, Napi& napi, Lane lane, Qpn qp)
       base_{rounded_up(kernel.host.memory.allocate(region * 2) - Address{}, region).value} {
   Verbs& verbs = kernel.host.verbs;
   const SetupTime::Waiver done_at_boot(verbs.setup_time());
-  kernel.host.memory.map(
-      base_, {.size = region, .read = [this](Bytes offset, Bytes size) { return read(offset, size); }});
-  key_ = verbs.register_region(base_, region, {}, {.page_size = region, .function = verbs.function_of(qp)});
+  kernel.host.memory.map(base_, {.size = region, .read = [this](Bytes offset, Bytes size) {
+                                   return read(offset, size);
+                                 }});
+  key_ = verbs.register_region(base_, region, {},
+                               {.page_size = region, .function = verbs.function_of(qp)});
   qp_ = &verbs.create_qp({.type = QpType::raw_packet,
                           .send_cq = &napi.cq(),
                           .send_depth = ring_depth,
@@ -41,12 +43,14 @@ sim::Payload TransmitQueue::read(Bytes offset, Bytes size) const {
 }
 
 void TransmitQueue::serve_line(Thread& thread) {
+  time_full_ += excess(thread.now(), full_since_);
   while (!line_.empty() && queued_ < kernel_.config.transmit_queue &&
          requests_.size() < requests_for_data) {
     if (Socket* const socket = line_.pop(); socket->take_turn(thread)) {
       line_.push(socket);
     }
   }
+  full_since_ = line_.empty() ? Time::never() : thread.now();
 }
 
 void TransmitQueue::post(Thread& thread, const wire::Route& route, const Departure& departure,

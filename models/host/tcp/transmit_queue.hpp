@@ -19,6 +19,8 @@ class TransmitQueue : boost::noncopyable {
   [[nodiscard]] Napi& napi() const { return napi_; }
   /// For a segment with no data, which waits for no turn.
   [[nodiscard]] bool has_room() const { return qp_->send_room() > 0; }
+  /// How long sockets have waited for room in it.
+  [[nodiscard]] Time time_full() const { return time_full_; }
   /// The socket is in no line. It is asked for batches until it has none.
   void add_to_line(Socket& socket) { line_.push(&socket); }
   void serve_line(Thread& thread);
@@ -47,6 +49,8 @@ class TransmitQueue : boost::noncopyable {
   Bytes released_;
   Bytes used_;
   Bytes queued_;
+  Time full_since_ = Time::never();
+  Time time_full_;
 };
 
 }  // namespace nim::host::tcp

@@ -29,11 +29,12 @@ struct NodeReading {
     wqe_fetches,
     wqe_fetches_cut,
     ring_drops,
+    interrupts_held_ns,
   };
 
   Time time;  ///< When it was taken; of a difference, how long it covers.
   std::vector<Utilisation> loads;
-  std::array<std::uint64_t, 13> counts{};
+  std::array<std::uint64_t, 14> counts{};
   std::vector<std::uint64_t> function_misses;  ///< In all caches, by id.
   /// These are as they stand, in a difference too.
   std::uint64_t qps = 0;

@@ -278,9 +278,9 @@ std::optional<Losses> losses_of(const Survey& survey, const PathLimits& path) {
 }
 
 std::optional<std::uint32_t> node_that_counts(const Survey& survey, NodeReading::Count count) {
-  const auto found = std::ranges::find_if(
-      survey.nodes, [&](std::uint32_t node) { return survey.node(node)[count] > 0; });
-  return found != survey.nodes.end() ? std::optional(*found) : std::nullopt;
+  const auto counted = [&](std::uint32_t node) { return survey.node(node)[count]; };
+  const auto found = std::ranges::max_element(survey.nodes, {}, counted);
+  return found != survey.nodes.end() && counted(*found) > 0 ? std::optional(*found) : std::nullopt;
 }
 
 std::uint32_t node_with_most(const Survey& survey, rdma::QpWait wait) {

@@ -1,6 +1,7 @@
 #include "testbench/system/run/measurements.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 #include <utility>
@@ -69,7 +70,10 @@ Time end_of_frames(const Node& node, Time end) {
 /// The mean while its workloads were at work, set-up apart.
 double cores_used(const Node& node, const sim::Statistics& counters, Time span) {
   const Time busy = excess(1_ns * counters.at("host.cpu.busy_ns"), node.host.cpu.spent_on_setup());
-  return span > Time{} ? to_ns(busy) / to_ns(span) : 0;
+  // The work of closing connections lies just beyond the span.
+  const double cores =
+      node.config.host.cpu.cores.value_or(std::numeric_limits<std::uint32_t>::max());
+  return span > Time{} ? std::min(to_ns(busy) / to_ns(span), cores) : 0;
 }
 
 /// The lanes on which bulk traffic reaches a node, and PFC is to keep it whole.

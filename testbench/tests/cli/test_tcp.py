@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from captured import fields
-from scenario_text import fault, flow, poisson, table, trace
+from scenario_text import fault, flow, flow_list, poisson, table, trace
 
 MIB = 1 << 20
 VIRTUAL = "sim.payload=virtual"
@@ -103,6 +103,42 @@ def test_threads_share_the_cores_that_there_are(simulate):
         return report["flows"]["f"]["goodput_gbps"]
 
     assert run(4) == pytest.approx(4 * run(1), rel=0.1)
+
+
+def test_only_its_own_nodes_set_a_jobs_threads(simulate):
+    job = 'topology = {kind = "star", nodes = 3}\nhost.cpu.cores = 4\n'
+    job += table("workload", name="f", kind="allreduce", size=MIB, ranks=2, **TCP)
+    times = {simulate(job, *more)["workloads"]["f"]["time_ns"] for more in (
+        [], ["node.2.host.cpu.cores=1"], ["node.2.host.cpu.cores=9"], ["workload.f.threads=4"])}
+    assert len(times) == 1
+
+
+def test_a_flow_list_uses_every_core_and_a_flow_ends_once_it_is_read(simulate, write):
+    write("flows.csv", "from,to,size\n" + f"0,1,{8 * MIB}\n" * 4)
+    measured = simulate(flow_list(**TCP), VIRTUAL, "host.cpu.cores=4")["workloads"]["f"]
+    assert 42 <= measured["goodput_gbps"] / 4 <= 63
+    assert 8 * 8 * MIB / measured["latency_ns"]["p50"] == pytest.approx(
+        measured["goodput_gbps"] / 4, rel=0.02)
+
+
+@pytest.mark.parametrize("scenario, first_key", [
+    ('host.tcp = {interrupt_interval = "1ms", interrupt_frames = 10000}\n' + flow(count=8, **TCP),
+     "host.tcp.interrupt_interval"),
+    ('host.tcp = {transmit_queue = "16KiB", cost_scale = 0}\n' + flow(count=8, **TCP),
+     "host.tcp.transmit_queue"),
+    ('node.1.host.tcp.interrupt_latency = "200us"\n' + flow(count=8, size=8, depth=1, **TCP),
+     "flow.f.depth"),
+    ('node.1.host.tcp.interrupt_latency = "200us"\n'
+     + table("workload", name="f", kind="allreduce", size=1024, **TCP),
+     "node.1.host.tcp.interrupt_latency"),
+    (table("workload", name="f", kind="allreduce", size=MIB, handshake=True, **TCP)
+     + fault(from_=1), "host.tcp.min_rto"),
+    ("node.1.host.cpu.cores = 1\n" + flow(size=4096, count=200, depth=1) + flow("t", count=8, **TCP),
+     "flow.f.depth"),
+], ids=["moderation", "transmit queue", "depth", "one slow host", "lost SYN", "RDMA beside it"])
+def test_the_bottleneck_is_what_was_weakened(simulate, scenario, first_key):
+    report = simulate(scenario, VIRTUAL)
+    assert {**report["flows"], **report["workloads"]}["f"]["bottleneck"]["keys"][0] == first_key
 
 
 def test_rdma_uses_a_core_for_posting_alone(simulate):

@@ -72,6 +72,10 @@ def test_cubic_follows_its_curve_over_a_long_round_trip(windows_after_loss):
     assert windows_after_loss(0.2, len(curve)) == pytest.approx(curve, rel=0.03)
 
 
+def test_duplicate_acks_do_not_grow_the_window_before_it_is_cut(windows_after_loss):
+    assert windows_after_loss(0.2, 1)[0] == pytest.approx(W_MAX * BETA, abs=1.01)
+
+
 def test_cubic_keeps_up_with_reno_over_a_short_round_trip(windows_after_loss):
     alpha = 3 * (1 - BETA) / (1 + BETA)
     regained = W_MAX * (1 - BETA) / alpha

@@ -7,8 +7,9 @@ namespace {
 
 TEST(Interrupts, OneFollowsAnotherAfterTheIntervalOrEnoughCompletions) {
   constexpr CqNumber cq{1};
+  const sim::Clock clock(1_GHz);
   Interrupts interrupts;
-  interrupts.open(cq, {.vector = {0x40}, .interval = 100_ns, .completions = 3}, sim::Clock(1_GHz));
+  interrupts.open(cq, {.vector = {0x40}, .interval = 100_ns, .completions = 3}, clock);
   interrupts.on_entry(cq, 10_cycles);
   EXPECT_EQ(interrupts.expire(10_cycles), Address{0x40});
 
@@ -24,6 +25,7 @@ TEST(Interrupts, OneFollowsAnotherAfterTheIntervalOrEnoughCompletions) {
     EXPECT_EQ(interrupts.expire(at).has_value(), at == 150_cycles);
   }
   EXPECT_FALSE(interrupts.expire(1000_cycles));
+  EXPECT_EQ(interrupts.longest_held(), 80_ns + 20_ns);
 }
 
 }  // namespace

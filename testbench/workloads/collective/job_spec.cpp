@@ -1,6 +1,7 @@
 #include "testbench/workloads/collective/job_spec.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -56,15 +57,28 @@ void check_server_link(const Cluster& cluster, const Scenario& scenario,
 
 void JobSpec::complete(Scenario& scenario, const scenario::Site& site) {
   servers_ = scenario.topology.servers;
-  if (config.tcp.is_tcp()) {
-    config.threads =
-        site.sets("threads") ? config.threads : tcp::threads_within_cores(scenario, config.threads);
-    config.qps = site.sets("qps") ? config.qps : config.threads;
-  }
   site.require(servers_.modules == 1 || rails() == servers_.modules, {"rails", "topology.rails"},
                fmt::format("the topology has {} modules in a server; leave rails out, and use "
                            "nodes or group_size to take fewer",
                            servers_.modules));
+  load(scenario, site);
+  if (config.tcp.is_tcp()) {
+    config.threads = site.sets("threads") ? config.threads : threads_within_cores(scenario);
+    config.qps = site.sets("qps") ? config.qps : config.threads;
+  }
+}
+
+// The ranks must agree on their sockets, so the host with the most cores decides.
+std::uint32_t JobSpec::threads_within_cores(const Scenario& scenario) const {
+  const std::vector<std::uint32_t> usable = nodes_to_use(scenario);
+  std::uint32_t most = 1;
+  for (const std::uint32_t node :
+       usable | std::views::take(ranks_wanted().value_or(usable.size()))) {
+    if (node < scenario.nodes.size()) {
+      most = std::max(most, scenario.nodes[node].host.cpu.cores.value_or(config.threads));
+    }
+  }
+  return std::min(most, config.threads);
 }
 
 std::optional<ServerLinkConfig> JobSpec::server_link() const {

@@ -13,7 +13,7 @@ namespace nim::workloads::collective {
 
 class JobSpec : public system::Startable {
  public:
-  void complete(scenario::Scenario& scenario, const scenario::Site& site) override;
+  void complete(scenario::Scenario& scenario, const scenario::Site& site) final;
   void check(const scenario::Scenario& scenario, const scenario::Site& site) const final;
   [[nodiscard]] std::vector<scenario::IdleKey> idle_keys() const override;
   [[nodiscard]] std::vector<scenario::Need> needs(const scenario::Scenario& scenario) const final;
@@ -29,6 +29,8 @@ class JobSpec : public system::Startable {
   [[nodiscard]] Cluster cluster_on(const scenario::Scenario& scenario) const;
 
  private:
+  /// Reads its files.
+  virtual void load(scenario::Scenario& /*scenario*/, const scenario::Site& /*site*/) {}
   /// Without a value, there is a rank on every node that it may use.
   [[nodiscard]] virtual std::optional<std::uint32_t> ranks_wanted() const = 0;
   /// Its own checks. `demand_on` is called only once they have passed.
@@ -36,6 +38,7 @@ class JobSpec : public system::Startable {
   [[nodiscard]] virtual Demand demand_on(const Cluster& cluster) const = 0;
 
   [[nodiscard]] std::vector<std::uint32_t> nodes_to_use(const scenario::Scenario& scenario) const;
+  [[nodiscard]] std::uint32_t threads_within_cores(const scenario::Scenario& scenario) const;
   [[nodiscard]] std::uint32_t rails() const { return config.rails.value_or(servers_.modules); }
   [[nodiscard]] std::optional<ServerLinkConfig> server_link() const;
   void check_nodes(const scenario::Scenario& scenario, const scenario::Site& site) const;

@@ -18,6 +18,13 @@ class WindowUse {
     least_ = std::min(least_, outstanding);
   }
 
+  WindowUse& operator+=(const WindowUse& other) {
+    requests_ += other.requests_;
+    sum_ += other.sum_;
+    least_ = std::min(least_, other.least_);
+    return *this;
+  }
+
   [[nodiscard]] std::uint64_t requests() const { return requests_; }
   [[nodiscard]] Time in_full_use(std::uint64_t allowed) const {
     return {requests_ > allowed ? static_cast<std::uint64_t>(sum_ / allowed) : 0};

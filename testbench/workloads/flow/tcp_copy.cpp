@@ -116,18 +116,11 @@ void TcpCopy::post(std::size_t index) {
   offer(index);
 }
 
-void TcpCopy::on_completed(std::size_t index, const MessageMeter::Departure& departure,
-                           CompletionStatus status) {
-  Connection& connection = connections_[index];
-  const Time now = connection.sending().thread().now();
-  last_completion_ = std::max(last_completion_, now);
-  if (keeps_rows_) {
-    connection.rows[connection.completed() - 1].on_completion(status, now);
-  }
+void TcpCopy::on_completed(std::size_t index, CompletionStatus status) {
   if (status != CompletionStatus::success) {
     return;
   }
-  window_use_.add(now - departure.posted);
+  Connection& connection = connections_[index];
   offer(index);
   if (connection.completed() == config_.messages_of_lane(index)) {
     connection.sending().close();
@@ -143,6 +136,14 @@ std::uint64_t TcpCopy::messages_left() const {
         (connection.has_failed() ? 0 : config_.messages_of_lane(index) - connection.completed());
   }
   return left;
+}
+
+WindowUse TcpCopy::window_use() const {
+  WindowUse all;
+  for (const Connection& connection : connections_) {
+    all += connection.window_use();
+  }
+  return all;
 }
 
 Bytes TcpCopy::landed() const {

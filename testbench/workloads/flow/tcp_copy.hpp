@@ -23,7 +23,7 @@ class TcpCopy : boost::noncopyable {
   [[nodiscard]] std::uint64_t messages_left() const;
   [[nodiscard]] Time completion_time() const { return excess(last_completion_, first_post_); }
   [[nodiscard]] Bytes landed() const;
-  [[nodiscard]] const WindowUse& window_use() const { return window_use_; }
+  [[nodiscard]] WindowUse window_use() const;
   void add_waits(system::TcpWaits& waits) const;
 
   void sample(Time now);
@@ -46,8 +46,12 @@ class TcpCopy : boost::noncopyable {
 
    private:
     void on_connected(bool established) override { copy_.on_connected(index_, established); }
-    void on_completed(const MessageMeter::Departure& departure, CompletionStatus status) override {
-      copy_.on_completed(index_, departure, status);
+    void on_completed(CompletionStatus status) override { copy_.on_completed(index_, status); }
+    void on_ended(std::uint64_t number, CompletionStatus status, Time at) override {
+      copy_.last_completion_ = std::max(copy_.last_completion_, at);
+      if (copy_.keeps_rows_) {
+        rows[number].on_completion(status, at);
+      }
     }
 
     TcpCopy& copy_;
@@ -64,8 +68,7 @@ class TcpCopy : boost::noncopyable {
   void offer(std::size_t index);
   void post(std::size_t index);
   void on_connected(std::size_t index, bool established);
-  void on_completed(std::size_t index, const MessageMeter::Departure& departure,
-                    CompletionStatus status);
+  void on_completed(std::size_t index, CompletionStatus status);
 
   const FlowConfig& config_;
   MessageMeter& meter_;
@@ -77,7 +80,6 @@ class TcpCopy : boost::noncopyable {
   Time connected_;  ///< The last of them. Posting begins then, and so does a schedule.
   Time first_post_ = Time::never();
   Time last_completion_;
-  WindowUse window_use_;
   GoodputSeries series_;
   std::vector<std::pair<Time, Bytes>> congestion_windows_;
   bool keeps_rows_ = false;

@@ -21,11 +21,6 @@ class GraphSpec final : public collective::JobSpec {
   [[nodiscard]] std::string_view file_key() const override { return "file"; }
   [[nodiscard]] std::string_view side_file_key() const override { return "groups"; }
 
-  void complete(scenario::Scenario& scenario, const scenario::Site& site) override {
-    JobSpec::complete(scenario, site);
-    layout_ = std::make_shared<const Layout>(source_.load(*this, scenario, site));
-  }
-
   [[nodiscard]] std::vector<scenario::IdleKey> idle_keys() const override {
     std::vector<scenario::IdleKey> keys = JobSpec::idle_keys();
     std::ranges::copy(source_.idle_keys(), std::back_inserter(keys));
@@ -47,6 +42,9 @@ class GraphSpec final : public collective::JobSpec {
   }
 
  private:
+  void load(scenario::Scenario& scenario, const scenario::Site& site) override {
+    layout_ = std::make_shared<const Layout>(source_.load(*this, scenario, site));
+  }
   [[nodiscard]] std::optional<std::uint32_t> ranks_wanted() const override {
     return layout_->graph().ranks.size();
   }

@@ -29,16 +29,6 @@ void Choice::add_idle_keys(std::vector<scenario::IdleKey>& keys) const {
   }
 }
 
-std::uint32_t threads_within_cores(const scenario::Scenario& scenario, std::uint32_t wanted,
-                                   std::uint32_t cores_each) {
-  for (const scenario::NodeConfig& node : scenario.nodes) {
-    if (const std::optional<std::uint32_t> cores = node.host.cpu.cores) {
-      wanted = std::clamp(*cores / cores_each, 1U, wanted);
-    }
-  }
-  return wanted;
-}
-
 scenario::Need need_of(const scenario::Scenario& scenario, std::uint32_t node, std::uint32_t queues,
                        bool has_vlan_tag) {
   return {node, queues, queues, queues, scenario.nodes.at(node).tcp.largest_frame(has_vlan_tag)};

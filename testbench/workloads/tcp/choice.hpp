@@ -24,10 +24,6 @@ struct Choice {
   void add_idle_keys(std::vector<scenario::IdleKey>& keys) const;
 };
 
-/// What an operator would start to fill a link: `wanted`, if every node has the cores.
-[[nodiscard]] std::uint32_t threads_within_cores(const scenario::Scenario& scenario,
-                                                 std::uint32_t wanted, std::uint32_t cores_each = 1);
-
 /// `queues` is the sum, over the node's threads, of the lanes that each uses.
 [[nodiscard]] scenario::Need need_of(const scenario::Scenario& scenario, std::uint32_t node,
                                      std::uint32_t queues, bool has_vlan_tag = false);

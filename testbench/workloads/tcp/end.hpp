@@ -67,6 +67,7 @@ class End : private host::tcp::Watcher {
   [[nodiscard]] system::Node& node() const { return set_.node; }
   [[nodiscard]] host::Thread& thread() const { return set_.thread; }
   [[nodiscard]] const host::tcp::Sender& sender() const { return socket_->connection().sender; }
+  [[nodiscard]] const host::tcp::TransmitQueue& transmit_queue() const { return socket_->queue(); }
   /// All that `queue` has been given.
   [[nodiscard]] Bytes queued() const { return queued_; }
 

@@ -33,17 +33,33 @@ void MessageStream::note_departures() {
   }
 }
 
+void MessageStream::end(std::uint64_t number, CompletionStatus status, Time at) {
+  static_cast<void>(meter_.on_completion(status, message(number).departure, at));
+  on_ended(number, status, at);
+}
+
+void MessageStream::end_if_done(std::uint64_t number) {
+  if (const Time at = std::max(message(number).acknowledged, message(number).read);
+      at != Time::never()) {
+    end(number, CompletionStatus::success, at);
+  }
+}
+
 void MessageStream::complete(CompletionStatus status) {
-  const Message done = message(completed_++);
+  const std::uint64_t number = completed_++;
   const Time now = sending_.thread().now();
-  static_cast<void>(meter_.on_completion(status, done.departure, now));
   if (status == CompletionStatus::success) {
+    Message& done = message(number);
+    done.acknowledged = now;
     ++succeeded_;
     meter_.on_delivery(done.size);
     window_use_.add(now - done.departure.posted);
+    end_if_done(number);
+  } else {
+    end(number, status, now);
   }
   forget_old_messages();
-  on_completed(done.departure, status);
+  on_completed(status);
 }
 
 void MessageStream::complete_through(Bytes acknowledged) {
@@ -72,9 +88,11 @@ void MessageStream::take(const sim::Payload& data) {
   read_ += data.size();
   meter_.reliable_payload().on_landed(data.size().value, now);
   while (arrived_ < posted_ && message(arrived_).end <= read_) {
-    const Message done = message(arrived_++);
+    Message& done = message(arrived_);
+    done.read = now;
     meter_.on_arrival(done.size, true, done.end - done.size < left_early_, now);
     meter_.on_landing(done.departure.posted, now);
+    end_if_done(arrived_++);
     on_arrived();
   }
   forget_old_messages();

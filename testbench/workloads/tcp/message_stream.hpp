@@ -1,5 +1,5 @@
-// Messages one way over one connection, checked and metered. One has arrived once it has been read,
-// and is complete once its last byte is acknowledged.
+// Messages one way over one connection, checked and metered. The sender is done with one once it
+// is acknowledged. Its measured time ends once it has been read too, which may be much later.
 #pragma once
 
 #include <cstdint>
@@ -44,6 +44,8 @@ class MessageStream : boost::noncopyable {
     Bytes size;
     Bytes end;
     MessageMeter::Departure departure;
+    Time acknowledged = Time::never();
+    Time read = Time::never();
   };
 
   class Sending final : public End {
@@ -69,16 +71,20 @@ class MessageStream : boost::noncopyable {
     MessageStream& stream_;
   };
 
-  // The first two on the sending thread, and the last on the receiving one.
+  // The first two on the sending thread, and the third on the receiving one.
   virtual void on_connected(bool /*established*/) {}
-  virtual void on_completed(const MessageMeter::Departure& departure, CompletionStatus status) = 0;
+  virtual void on_completed(CompletionStatus status) = 0;
   virtual void on_arrived() {}
+  /// For measurement alone, on either thread.
+  virtual void on_ended(std::uint64_t number, CompletionStatus status, Time at) = 0;
 
-  [[nodiscard]] const Message& message(std::uint64_t number) const {
+  [[nodiscard]] Message& message(std::uint64_t number) {
     return messages_[number - (posted_ - messages_.size())];
   }
   void note_departures();
   void complete(CompletionStatus status);
+  void end(std::uint64_t number, CompletionStatus status, Time at);
+  void end_if_done(std::uint64_t number);
   void complete_through(Bytes acknowledged);
   void fail();
   void take(const sim::Payload& data);

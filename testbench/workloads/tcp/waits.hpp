@@ -18,6 +18,9 @@ inline void add_waits(system::TcpWaits& waits, const End& from, const End& to) {
   raise(waits.congestion_window, Wait::congestion_window, from);
   raise(waits.receive_window, Wait::receive_window, to);
   raise(waits.send_buffer, Wait::send_buffer, from);
+  if (const Time full = from.transmit_queue().time_full(); full > waits.transmit_queue.time) {
+    waits.transmit_queue = {full, from.node().id.value};
+  }
   raise(waits.probes, Wait::probe, from);
   raise(waits.timeouts, Wait::timeout, from);
 }

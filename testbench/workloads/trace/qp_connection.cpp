@@ -94,7 +94,7 @@ bool QpConnection::on_completion(const host::WorkCompletion& completion, host::T
     }
     return false;
   }
-  complete(status, thread.now());
+  record(complete(status), status, thread.now());
   data_->complete(status, thread.now());
   return true;
 }

@@ -30,10 +30,12 @@ class QpTransport final : public TraceTransport {
 
   void add_worker(host::Thread& thread, std::uint64_t outstanding) override {
     TraceEnd& supply = supplies_.back();
-    workers_.push_back({supply, thread, system::QpRange{supply.home.node}.create_cq(outstanding, thread)});
+    workers_.push_back(
+        {supply, thread, system::QpRange{supply.home.node}.create_cq(outstanding, thread)});
   }
 
-  [[nodiscard]] TraceConnection& connect(const TraceQp& qp, TraceWorker sender, TraceWorker receiver,
+  [[nodiscard]] TraceConnection& connect(const TraceQp& qp, TraceWorker sender,
+                                         TraceWorker receiver,
                                          system::StartContext& context) override {
     Worker& near = workers_[sender.value];
     Worker& far = workers_[receiver.value];
@@ -50,6 +52,10 @@ class QpTransport final : public TraceTransport {
       const std::uint32_t connection = QpConnection::number_in(done);
       if (connections_[connection].on_completion(done, worker.thread)) {
         listener_.on_row_ended(number, connection, done.cqe.status);
+        if (done.cqe.status == CompletionStatus::success) {
+          listener_.measure_row(connection, connections_[connection].last_completed(),
+                                worker.thread.now());
+        }
       }
     });
   }

@@ -38,11 +38,16 @@ class TcpConnection final : public TraceConnection {
     explicit Stream(TcpConnection& owner) : MessageStream(owner.setup_.stream), owner_(owner) {}
 
    private:
-    void on_completed(const MessageMeter::Departure& /*departure*/, CompletionStatus status) override {
-      const TcpConnection::Setup& setup = owner_.setup_;
-      owner_.note_end(sending().thread().now());
-      owner_.complete(status, sending().thread().now());
-      setup.listener.on_row_ended(setup.sender, setup.number, status);
+    void on_completed(CompletionStatus status) override {
+      owner_.complete(status);
+      owner_.setup_.listener.on_row_ended(owner_.setup_.sender, owner_.setup_.number, status);
+    }
+    void on_ended(std::uint64_t number, CompletionStatus status, Time at) override {
+      owner_.note_end(at);
+      owner_.record(number, status, at);
+      if (status == CompletionStatus::success) {
+        owner_.setup_.listener.measure_row(owner_.setup_.number, owner_.qp.rows[number], at);
+      }
     }
     void on_arrived() override {
       owner_.setup_.listener.on_row_received(owner_.setup_.receiver, owner_.setup_.number);
@@ -71,7 +76,9 @@ class TcpConnection final : public TraceConnection {
   void note_end(Time now) const {
     setup_.home.last_completion = std::max(setup_.home.last_completion, now);
   }
-  [[nodiscard]] std::uint64_t receives_owed() const override { return stream_ ? stream_->unread() : 0; }
+  [[nodiscard]] std::uint64_t receives_owed() const override {
+    return stream_ ? stream_->unread() : 0;
+  }
   [[nodiscard]] std::optional<Bytes> landed_of(const TraceRow& row, Place place) const override {
     return std::min(row.size(), excess(stream_->bytes_read(), place.bytes));
   }
@@ -94,21 +101,32 @@ class TcpTransport final : public TraceTransport {
     homes_.push_back(opened_last_);
   }
 
-  [[nodiscard]] TraceConnection& connect(const TraceQp& qp, TraceWorker sender, TraceWorker receiver,
+  [[nodiscard]] TraceConnection& connect(const TraceQp& qp, TraceWorker sender,
+                                         TraceWorker receiver,
                                          system::StartContext& context) override {
-    const tcp::Path path{.lane = config_.qp_settings(qp).lane(), .handshake = config_.tcp.handshake, .seed = context.seed()};
+    const tcp::Path path{.lane = config_.qp_settings(qp).lane(),
+                         .handshake = config_.tcp.handshake,
+                         .seed = context.seed()};
     tcp::SocketSet& from = sets_[sender.value];
     tcp::SocketSet& to = sets_[receiver.value];
     from.use_lane(path.lane, context);
     to.use_lane(path.lane, context);
     return connections_.emplace_back(
         config_, qp,
-        TcpConnection::Setup{{from, to, path, meter_, context.take_streams(1)}, *homes_[sender.value], listener_,
-                             sender, receiver, static_cast<std::uint32_t>(connections_.size())});
+        TcpConnection::Setup{{from, to, path, meter_, context.take_streams(1)},
+                             *homes_[sender.value],
+                             listener_,
+                             sender,
+                             receiver,
+                             static_cast<std::uint32_t>(connections_.size())});
   }
 
-  [[nodiscard]] bool serve_sender(TraceWorker worker) override { return sets_[worker.value].serve(); }
-  [[nodiscard]] bool serve_receiver(TraceWorker worker) override { return sets_[worker.value].serve(); }
+  [[nodiscard]] bool serve_sender(TraceWorker worker) override {
+    return sets_[worker.value].serve();
+  }
+  [[nodiscard]] bool serve_receiver(TraceWorker worker) override {
+    return sets_[worker.value].serve();
+  }
 
  private:
   const TraceConfig& config_;

@@ -250,12 +250,16 @@ class Trace final : public system::Workload, private TraceTransport::Listener {
     const std::uint64_t responding_qps = share.qps - share.requesting_qps;
     const std::uint64_t receives_each =
         std::max(2 * config_.depth, TraceConfig::least_receive_depth);
+    const std::uint32_t threads =
+        config_.threads_follow_cores
+            ? std::min(config_.threads, node.config.host.cpu.cores.value_or(config_.threads))
+            : config_.threads;
     Supply supply;
-    while (supply.senders.size() < std::min(config_.threads, share.requesting_qps)) {
+    while (supply.senders.size() < std::min(threads, share.requesting_qps)) {
       supply.senders.push_back(
           add_worker(node, &Trace::send, std::uint64_t{share.requesting_qps} * config_.depth));
     }
-    while (supply.receivers.size() < std::min<std::uint64_t>(config_.threads, responding_qps)) {
+    while (supply.receivers.size() < std::min<std::uint64_t>(threads, responding_qps)) {
       supply.receivers.push_back(add_worker(node, &Trace::receive, responding_qps * receives_each));
     }
     return supply;
@@ -293,22 +297,21 @@ class Trace final : public system::Workload, private TraceTransport::Listener {
   void on_row_ended(TraceWorker worker, std::uint32_t number, CompletionStatus status) override {
     Worker& sender = workers_[worker.value];
     offer(sender, number);
-    const TraceConnection& connection = *connections_[number];
-    const TraceRow& row = connection.last_completed();
-    const Time now = sender.thread.now();
-    latest_due_ = std::max(latest_due_, row.time);
-    if (status != CompletionStatus::success) {
-      return;
-    }
-    if (const ListedFlow* const flow = listed(number); flow != nullptr && flow->send_done) {
+    latest_due_ = std::max(latest_due_, connections_[number]->last_completed().time);
+    const ListedFlow* const flow = listed(number);
+    if (status == CompletionStatus::success && flow != nullptr && flow->send_done) {
       sender.to_fire.push_back(*flow->send_done);
     }
-    if (now < warmup_) {
+  }
+
+  void measure_row(std::uint32_t number, const TraceRow& row, Time end) override {
+    if (end < warmup_) {
       return;
     }
-    slowdown_.add(connection.qp, row, excess(now, connection.origin + row.time));
+    const TraceConnection& connection = *connections_[number];
+    slowdown_.add(connection.qp, row, excess(end, connection.origin + row.time));
     if (config_.on_success) {
-      config_.on_success(number, row, now);
+      config_.on_success(number, row, end);
     }
   }
 

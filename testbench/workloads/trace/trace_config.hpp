@@ -137,6 +137,7 @@ struct TraceConfig {
   std::uint32_t depth = 128;
   std::uint32_t max_rd_atomic = QpSettings{}.max_rd_atomic;
   std::uint32_t threads = 1;
+  bool threads_follow_cores = false;  ///< A node with fewer cores then has fewer.
   Bytes mtu = 4_KiB;
   std::uint32_t priority = 3;
   OwnRetries retries = perftest_retries;
@@ -203,7 +204,7 @@ struct TraceConfig {
   void declare_posting(Parameters p) {
     p.add("threads", threads, {1, 1024}, Origin::assumed,
           "Posting threads of each node, which share out its QPs; as many receive. On TCP it is 16 "
-          "unless set, or half of host.cpu.cores");
+          "unless set, or the node's host.cpu.cores");
     tcp.declare(p);
     declare_mtu(p, mtu);
     declare_priority(p, priority);

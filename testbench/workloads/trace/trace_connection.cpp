@@ -26,13 +26,15 @@ void TraceConnection::post_next(host::Thread& thread) {
   post(qp.rows[posted_++], thread);
 }
 
-void TraceConnection::complete(CompletionStatus status, Time now) {
+std::size_t TraceConnection::complete(CompletionStatus status) {
   failed_ = failed_ || status != CompletionStatus::success;
+  return completed_++;
+}
+
+void TraceConnection::record(std::size_t row, CompletionStatus status, Time end) {
   if (records_) {
-    Record& record = (*records_)[completed_];
-    record = {record.posted, now, status};
+    (*records_)[row] = {(*records_)[row].posted, end, status};
   }
-  ++completed_;
 }
 
 void TraceConnection::stop(Time now) {
@@ -59,12 +61,12 @@ void TraceConnection::add_rows(const ListedFlow* flow, const system::FlowRows& r
       row.size = flow->has_no_end ? std::nullopt : row.size;
     }
     if (index < posted_) {
-      const Record& record = (*records_)[index++];
-      row.start = std::min(row.start, record.posted);
+      const Record& kept = (*records_)[index++];
+      row.start = std::min(row.start, kept.posted);
       row.moved = landed_of(each, place);
       row.status = stopped_ ? Status::stopped : Status::unfinished;
-      if (record.status) {
-        row.on_completion(*record.status, record.polled);
+      if (kept.status) {
+        row.on_completion(*kept.status, kept.polled);
       }
       row.status = row.status == Status::completed && is_lost(place) ? Status::lost : row.status;
     }

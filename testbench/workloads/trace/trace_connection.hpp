@@ -56,8 +56,10 @@ class TraceConnection : boost::noncopyable {
     std::uint64_t packets = 0;
   };
 
-  /// The oldest row under way has ended.
-  void complete(CompletionStatus status, Time now);
+  /// The sender is done with the oldest row under way. Returns its index.
+  std::size_t complete(CompletionStatus status);
+  /// For `--flows`.
+  void record(std::size_t row, CompletionStatus status, Time end);
 
  private:
   struct Record {
@@ -73,8 +75,9 @@ class TraceConnection : boost::noncopyable {
   /// Of a row that was posted, unless that is not known or it has both succeeded and arrived.
   [[nodiscard]] virtual std::optional<Bytes> landed_of(const TraceRow& row, Place place) const = 0;
   [[nodiscard]] virtual bool is_lost(Place /*place*/) const { return false; }
-  [[nodiscard]] virtual std::optional<system::Mishaps> mishaps_of(
-      const system::FlowRows& /*rows*/, Place /*place*/, std::uint64_t /*packets*/) const {
+  [[nodiscard]] virtual std::optional<system::Mishaps> mishaps_of(const system::FlowRows& /*rows*/,
+                                                                  Place /*place*/,
+                                                                  std::uint64_t /*packets*/) const {
     return std::nullopt;
   }
 

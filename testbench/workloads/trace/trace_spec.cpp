@@ -53,7 +53,8 @@ void TraceSpec::settle_transport(const scenario::Scenario& scenario, const scena
   constexpr std::uint32_t threads_to_fill_a_link = 16;
   constexpr Bytes ipv4_and_tcp_headers = 52_B;
   if (!site.sets("threads")) {
-    config.threads = tcp::threads_within_cores(scenario, threads_to_fill_a_link, 2);
+    config.threads = threads_to_fill_a_link;
+    config.threads_follow_cores = true;
   }
   for (const scenario::NodeConfig& node : scenario.nodes) {
     config.mss = std::min(config.mss.value_or(Bytes::never()), node.tcp.mtu - ipv4_and_tcp_headers);

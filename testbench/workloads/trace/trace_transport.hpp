@@ -25,8 +25,11 @@ class TraceTransport : boost::noncopyable {
   /// It hears of each connection, by the order in which they were made, on that end's thread.
   class Listener {
    public:
-    virtual void on_row_ended(TraceWorker sender, std::uint32_t connection, CompletionStatus status) = 0;
+    virtual void on_row_ended(TraceWorker sender, std::uint32_t connection,
+                              CompletionStatus status) = 0;
     virtual void on_row_received(TraceWorker receiver, std::uint32_t connection) = 0;
+    /// It has succeeded. This may come from either end.
+    virtual void measure_row(std::uint32_t connection, const TraceRow& row, Time end) = 0;
 
    protected:
     ~Listener() = default;
@@ -52,8 +55,7 @@ class TraceTransport : boost::noncopyable {
 [[nodiscard]] std::unique_ptr<TraceTransport> make_qp_transport(const TraceConfig& config,
                                                                 MessageMeter& meter,
                                                                 TraceTransport::Listener& listener);
-[[nodiscard]] std::unique_ptr<TraceTransport> make_tcp_transport(const TraceConfig& config,
-                                                                 MessageMeter& meter,
-                                                                 TraceTransport::Listener& listener);
+[[nodiscard]] std::unique_ptr<TraceTransport> make_tcp_transport(
+    const TraceConfig& config, MessageMeter& meter, TraceTransport::Listener& listener);
 
 }  // namespace nim::workloads
