@@ -19,7 +19,8 @@ SCENARIOS = {
     "nvmeof": ("passed", table("workload", kind="nvmeof", count=4, read_share=0.5)),
     "cameras": ("passed", table("workload", kind="cameras", height=4, frames=2)),
     "fabric": ("passed", 'topology.kind = "star"\ntopology.nodes = 3\n' + SMALL),
-    "tcp": ("passed", flow(count=1, transport="tcp") + trace("t", transport="tcp", file="writes.csv")
+    "tcp": ("passed", flow(count=1, transport="tcp")
+            + trace("t", transport="tcp", file="writes.csv")
             + table("workload", kind="nvmeof", count=4, transport="tcp")),
     "faults": ("passed", SMALL + fault(psn=1)),
     "failures": ("passed", 'topology.kind = "star"\n' + SMALL + trace("t")

@@ -67,7 +67,8 @@ def test_every_kind_of_traffic_outlives_a_bad_link(simulate, kind):
 
 def test_a_damaged_segment_fails_its_checksum_and_is_sent_again(simulate):
     report = simulate(flow(count=1, **TCP) + fault(action="corrupt", from_=0, occurrence=20))
-    assert counters(report, 1)["drops"]["in_csum_errors"] == counters(report, 0)["retrans_segs"] == 1
+    assert counters(report, 1)["drops"]["in_csum_errors"] == 1
+    assert counters(report, 0)["retrans_segs"] == 1
 
 
 @pytest.mark.parametrize("lost", [(2, 3, 4, 9), (2, 10), (2, 9, 10)])
@@ -98,7 +99,8 @@ def test_one_connection_on_one_core_is_as_fast_as_published(simulate):
 
 def test_threads_share_the_cores_that_there_are(simulate):
     def run(cores):
-        report = simulate(flow(count=64, qps=8, threads=8, **TCP), VIRTUAL, f"host.cpu.cores={cores}")
+        report = simulate(flow(count=64, qps=8, threads=8, **TCP), VIRTUAL,
+                          f"host.cpu.cores={cores}")
         assert report["nodes"]["1"]["host"]["cpu"]["cores_used"] <= cores
         return report["flows"]["f"]["goodput_gbps"]
 
@@ -133,8 +135,8 @@ def test_a_flow_list_uses_every_core_and_a_flow_ends_once_it_is_read(simulate, w
      "node.1.host.tcp.interrupt_latency"),
     (table("workload", name="f", kind="allreduce", size=MIB, handshake=True, **TCP)
      + fault(from_=1), "host.tcp.min_rto"),
-    ("node.1.host.cpu.cores = 1\n" + flow(size=4096, count=200, depth=1) + flow("t", count=8, **TCP),
-     "flow.f.depth"),
+    ("node.1.host.cpu.cores = 1\n" + flow(size=4096, count=200, depth=1)
+     + flow("t", count=8, **TCP), "flow.f.depth"),
 ], ids=["moderation", "transmit queue", "depth", "one slow host", "lost SYN", "RDMA beside it"])
 def test_the_bottleneck_is_what_was_weakened(simulate, scenario, first_key):
     report = simulate(scenario, VIRTUAL)
@@ -144,7 +146,8 @@ def test_the_bottleneck_is_what_was_weakened(simulate, scenario, first_key):
 def test_rdma_uses_a_core_for_posting_alone(simulate):
     report = simulate(flow(size=64, count=20_000), VIRTUAL, "sim.protocol_check=false")
     sender, receiver = (report["nodes"][node]["host"]["cpu"] for node in "01")
-    assert sender["cores_used"] == pytest.approx(sender["busy_ns"] / report["sim_time_ns"], rel=0.01)
+    busy = sender["busy_ns"] / report["sim_time_ns"]
+    assert sender["cores_used"] == pytest.approx(busy, rel=0.01)
     assert sender["cores_used"] > 0.5 and receiver["cores_used"] == 0
 
 
