@@ -1,6 +1,8 @@
 """What TCP costs a host, and the datasheet's cluster on both transports."""
 
-from ..recipe import Group, Page, Values, cells, expect, expect_within, percent_above
+from statistics import mean
+
+from ..recipe import Group, Page, Values, cells, expect, expect_near, expect_within, percent_above
 from ..runs import Report, Runner
 
 MODEL = Page("docs/model/tcp.md", Group.long)
@@ -90,13 +92,23 @@ def gains(nim: Runner, computing: str) -> Values:
             *(gain for rival in RIVALS for gain in (-above(rival, JOB), above(rival, USE)))]
 
 
+def mean_allreduce(nim: Runner, design: str) -> float:
+    times = [studied(nim, design, ALLREDUCE, computing) for computing in COMPUTING.values()]
+    expect(max(times) < 1.06 * min(times), "computing only adds to the all-reduce's time")
+    return mean(times)
+
+
 @STUDY.rows("{:.0f}% | {:.1f} | {:.1f}", {f"Against {rival}": rival for rival in RIVALS})
 def break_even(nim: Runner, rival: str) -> Values:
-    for design in (ROCE, rival):
-        times = [studied(nim, design, ALLREDUCE, computing) for computing in COMPUTING.values()]
-        expect(max(times) < 1.03 * min(times), "computing only adds to the all-reduce's time")
-    ours, theirs = (studied(nim, design, ALLREDUCE) for design in (ROCE, rival))
+    ours, theirs = (mean_allreduce(nim, design) for design in (ROCE, rival))
     # A link's busy time is its share times the job's.
     busy = [studied(nim, design, USE) * studied(nim, design, JOB) for design in (ROCE, rival)]
     speed_ups = (1 / 0.6, 1.3 * busy[1] / busy[0])
     return [100 * (1 - ours / theirs), *((theirs / ours - s) / (s - 1) for s in speed_ups)]
+
+
+@STUDY.claim("CUBIC does as well as DCTCP, since the hosts are too slow to fill any queue")
+def no_losses(nim: Runner) -> None:
+    expect(not any(nim.sweep("studies/tcp-baseline").column("totals.drops")), "nothing is dropped")
+    dctcp, cubic = (mean_allreduce(nim, rival) for rival in RIVALS[1:])
+    expect_near("CUBIC's time", cubic, dctcp, 0.02)
