@@ -16,7 +16,7 @@ from pathlib import Path
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/reference/counters.md"
 TREES = ("nodes", "switches", "tester")
-NOT_COUNTERS = ("nodes.N.power.", "nodes.N.area.", "nodes.N.boot.")
+NOT_COUNTERS = ("nodes.N.power.", "nodes.N.area.", "nodes.N.boot.", "nodes.N.cores_used")
 # Between them they build every kind of block, and fill every kind of histogram.
 SCENARIOS = (
     """

@@ -277,7 +277,7 @@ std::string drop_rows(const Place& place) {
 /// Of the host that uses the most.
 std::string cores_row(const Place& nodes) {
   const auto all = nodes.children();
-  const auto cores = [](const auto& node) { return node.second["host"]["cpu"]["cores_used"]; };
+  const auto cores = [](const auto& node) { return node.second["cores_used"]; };
   const auto most =
       std::ranges::max_element(all, {}, [&](const auto& node) { return *cores(node).value; });
   if (most == all.end() || !cores(*most).is_positive()) {

@@ -45,7 +45,11 @@ Entries entries_in_use(const Declared& declared, const Declared& unset,
   const Entries defaults = entries_of(unset);
   Entries entries = entries_of(declared);
   for (const IdleKey& idle : idle_keys) {
-    std::erase(entries, *std::ranges::find(defaults, idle.key, &Entry::key));
+    // Kinds share their lists of idle keys, and need not have each.
+    if (const auto unused = std::ranges::find(defaults, idle.key, &Entry::key);
+        unused != defaults.end()) {
+      std::erase(entries, *unused);
+    }
   }
   return entries;
 }

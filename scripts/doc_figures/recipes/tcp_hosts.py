@@ -12,7 +12,7 @@ FLOW = 'sim.payload = "virtual"\n[[flow]]\nname = "f"\ntransport = "tcp"\nop = "
 
 
 def cores(report: Report, node: int) -> float:
-    return report[f"nodes.{node}.host.cpu.cores_used"]
+    return report[f"nodes.{node}.cores_used"]
 
 
 @MODEL.text(f"| Model | {cells('{:.1f}', 4)} |")
@@ -76,7 +76,7 @@ def studied(nim: Runner, design: str, metric: str, computing: str = "400us") -> 
 def designs(nim: Runner, design: str) -> Values:
     return [
         studied(nim, design, ALLREDUCE) / 1e6,
-        studied(nim, design, "nodes.0.host.cpu.cores_used"),
+        studied(nim, design, "nodes.0.cores_used"),
         studied(nim, design, "workloads.storage.latency_ns.p99") / 1e3,
         studied(nim, design, "totals.drops"),
     ]

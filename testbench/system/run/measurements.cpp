@@ -287,12 +287,12 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
       timeout_wait_ns = std::max(timeout_wait_ns, node.at("host.tcp.rto_wait_ns"));
     }
     take_functions(bench, index, node, end, functions);
-    Json& entry = nodes[std::to_string(index)] = counters_of(node, 3);
+    Json& entry = nodes[std::to_string(index)] = counters_of(node, 4);
     describe_boot(*boot_of(bench, index), entry["boot"]);
     const Spans& own = activities.by_node[index];
     add_price(scenario, index, node,
               own.empty() ? span : active_time(own, end_of_frames(bench.node(index), end)), entry);
-    entry["host"]["cpu"]["cores_used"] =
+    entry["cores_used"] =
         cores_used(bench.node(index), node, own.empty() ? span : active_time(own, end));
     if (ports_to_price(scenario.nodes[index], node) > scenario.nodes[index].price.ports_fitted) {
       report["warnings"].push_back(

@@ -22,8 +22,9 @@ def tls_flags(folder):
 
 
 def counters_in(report):
-    """Of each node. Power and area are not served, and the boot is served as a status."""
-    return {name: {key: tree for key, tree in node.items() if key not in ("power", "area", "boot")}
+    """Of each node. The boot is served as a status, and what is worked out at the end is not."""
+    others = ("power", "area", "cores_used", "boot")
+    return {name: {key: tree for key, tree in node.items() if key not in others}
             for name, node in report["nodes"].items()}
 
 

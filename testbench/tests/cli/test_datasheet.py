@@ -129,6 +129,7 @@ def test_each_port_has_its_own_counters_beside_the_others(simulate):
     report = simulate(TESTER + frames(count=7, port=1))
     node = report["nodes"]["0"]
     assert set(node) == {"nim", "dram", "host", "port0", "port1", "cable0", "cable1", "boot",
+                         "cores_used",
                          "power", "area"}
     assert set(node["nim"]) == {"parser0", "parser1", "buffer", "rdma", "dma", "egress"}
     assert set(report["tester"]) == {"port0", "port1", "cable0", "cable1"}

@@ -42,6 +42,7 @@ WITH = {
     "nim.dram.size=1MiB": {"flow.f.qps": 4000},
     "host.pcie.posted_data_credits=8": {"host.pcie.max_payload": 128},
     "host.pcie.tags=15360": {"host.pcie.generation": 6},
+    "host.tcp.mtu=16000B": {"nim.ingress.max_frame": "16KiB"},
     "flow.to=0": {"flow.f.from": 2},
     "flow.op=fetch_add": {"flow.f.size": 8},
     "flow.op=cmp_swap": {"flow.f.size": 8},

@@ -94,14 +94,14 @@ def test_one_connection_on_one_core_is_as_fast_as_published(simulate):
     report = simulate(flow(count=40, **TCP), VIRTUAL, "host.cpu.cores=1")
     assert 42 <= report["flows"]["f"]["goodput_gbps"] <= 63
     assert "core" in report["bottleneck"] and "node 1" in report["bottleneck"]
-    assert report["nodes"]["1"]["host"]["cpu"]["cores_used"] == pytest.approx(1, abs=0.03)
+    assert report["nodes"]["1"]["cores_used"] == pytest.approx(1, abs=0.03)
 
 
 def test_threads_share_the_cores_that_there_are(simulate):
     def run(cores):
         report = simulate(flow(count=64, qps=8, threads=8, **TCP), VIRTUAL,
                           f"host.cpu.cores={cores}")
-        assert report["nodes"]["1"]["host"]["cpu"]["cores_used"] <= cores
+        assert report["nodes"]["1"]["cores_used"] <= cores
         return report["flows"]["f"]["goodput_gbps"]
 
     assert run(4) == pytest.approx(4 * run(1), rel=0.1)
@@ -145,8 +145,8 @@ def test_the_bottleneck_is_what_was_weakened(simulate, scenario, first_key):
 
 def test_rdma_uses_a_core_for_posting_alone(simulate):
     report = simulate(flow(size=64, count=20_000), VIRTUAL, "sim.protocol_check=false")
-    sender, receiver = (report["nodes"][node]["host"]["cpu"] for node in "01")
-    busy = sender["busy_ns"] / report["sim_time_ns"]
+    sender, receiver = (report["nodes"][node] for node in "01")
+    busy = sender["host"]["cpu"]["busy_ns"] / report["sim_time_ns"]
     assert sender["cores_used"] == pytest.approx(busy, rel=0.01)
     assert sender["cores_used"] > 0.5 and receiver["cores_used"] == 0
 

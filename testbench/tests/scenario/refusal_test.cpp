@@ -75,7 +75,7 @@ TEST(Refusal, WhatIsNotModelledIsNotIgnored) {
       {"nim.cc.algorithm = 'bbr'", "allowed: dcqcn, qcn, hpcc, timely, nscc or none"},
       {"[topology]\nkind = 'torus'\nleaves = 2",
        "allowed: direct, tester, star, leaf-spine, fat-tree"},
-      {"[[flow]]\ntransport = 'xrc'", "allowed: rc, uc or ud"},
+      {"[[flow]]\ntransport = 'xrc'", "allowed: rc, uc, ud or tcp"},
       {"[[workload]]\nranks = 8\nkind = 'multicast'", "allowed: frames"},
   });
 }
