@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 #include <string_view>
+#include <unordered_map>
 
 namespace nim::sim {
 namespace {
@@ -52,15 +53,24 @@ void Context::reset(std::uint64_t seed) {
 
 Statistics Context::statistics(Time end) const {
   Statistics root;
+  // Looking through the groups for each block would take too long on a large fabric.
+  std::unordered_map<std::string_view, Statistics*> groups;
   for (const Block* block : blocks_) {
     if (block->reporters().empty()) {
       continue;
     }
+    const std::string_view path = block->name();
     Statistics* group = &root;
-    std::string_view path = block->name();
-    for (std::size_t dot = 0; dot != std::string_view::npos; path.remove_prefix(dot + 1)) {
-      dot = path.find('.');
-      group = &group->group(path.substr(0, dot));
+    for (std::size_t begin = 0, dot = 0; dot != std::string_view::npos; begin = dot + 1) {
+      dot = path.find('.', begin);
+      const std::string_view name = path.substr(begin, dot - begin);
+      Statistics*& known = groups[path.substr(0, dot)];
+      if (known == nullptr) {
+        // Below the top, a block's own report may have made the group already.
+        known = group == &root ? &root.groups.emplace_back(Statistics{.name = std::string(name)})
+                               : &group->group(name);
+      }
+      group = known;
     }
     report_all(*block, *group, end);
   }

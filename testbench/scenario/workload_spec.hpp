@@ -43,9 +43,8 @@ struct Traffic {
   Carrier carrier{};
   std::string owner;  ///< For messages, such as "flow bw".
 
-  [[nodiscard]] bool lands_at(std::uint32_t node) const {
-    return reads ? from.contains(node) : node == to;
-  }
+  /// The nodes that its data reaches.
+  [[nodiscard]] IndexRange lands_at() const { return reads ? from : IndexRange{to, to}; }
 };
 
 /// What a workload takes of one node.

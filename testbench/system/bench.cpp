@@ -1,6 +1,7 @@
 #include "testbench/system/bench.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "models/fabric/fabric.hpp"
@@ -41,6 +42,20 @@ void postpone_all(scenario::Scenario& scenario, Time delay) {
   }
 }
 
+std::vector<std::uint32_t> nodes_to_build(const scenario::Scenario& scenario,
+                                          Bench::Extent extent) {
+  if (extent == Bench::Extent::whole || !scenario.topology.has_switches()) {
+    return scenario.node_numbers();
+  }
+  std::set<std::uint32_t> used;
+  for (const scenario::AnySpec& spec : scenario.workloads) {
+    for (const scenario::Need& need : spec->needs(scenario)) {
+      used.insert(need.node);
+    }
+  }
+  return {used.begin(), used.end()};
+}
+
 }  // namespace
 
 // Only making the QPs and regions tells how long that takes, so a detached bench does it first.
@@ -50,7 +65,8 @@ Bench::Prepared Bench::prepare(scenario::Scenario scenario) {
   }
   Time delay;
   if (has_setup_costs(scenario) && !scenario.workloads.empty()) {
-    delay = Bench({scenario, {}, {}}, sim::Kernel::detached, nullptr).setup_busy_until();
+    delay =
+        Bench({scenario, {}, {}}, sim::Kernel::detached, nullptr, Extent::whole).setup_busy_until();
   }
   std::optional<scenario::Scenario> as_given;
   if (delay > Time{}) {
@@ -60,16 +76,17 @@ Bench::Prepared Bench::prepare(scenario::Scenario scenario) {
   return {std::move(scenario), delay, std::move(as_given)};
 }
 
-Bench::Bench(const scenario::Scenario& scenario, sim::Kernel kernel, checker::Coverage* coverage)
-    : Bench(prepare(scenario), kernel, coverage) {}
+Bench::Bench(const scenario::Scenario& scenario, sim::Kernel kernel, checker::Coverage* coverage,
+             Extent extent)
+    : Bench(prepare(scenario), kernel, coverage, extent) {}
 
-Bench::Bench(Prepared prepared, sim::Kernel kernel, checker::Coverage* coverage)
+Bench::Bench(Prepared prepared, sim::Kernel kernel, checker::Coverage* coverage, Extent extent)
     : scenario_(std::move(prepared.scenario)),
       traffic_start_(prepared.traffic_start),
       as_given_(std::move(prepared.as_given)),
       context_(scenario_.sim, kernel) {
   const scenario::Network network = scenario::network_of(scenario_);
-  for (const std::uint32_t index : scenario_.node_numbers()) {
+  for (const std::uint32_t index : nodes_to_build(scenario_, extent)) {
     Node& node = nodes_.emplace_back(("node" + std::to_string(index)).c_str(), context_, scenario_,
                                      NodeId{index}, network);
     for (port::Port& port : node.ports) {
@@ -104,9 +121,9 @@ Bench::~Bench() {
 void Bench::cable_to_switches() {
   std::vector<wire::MacAddress> macs;
   const std::uint32_t planes = scenario_.topology.planes;
-  for (const Node& node : nodes_) {
+  for (const std::uint32_t node : scenario_.node_numbers()) {
     for (PortId port; port.value < static_cast<std::uint8_t>(planes); ++port.value) {
-      macs.push_back(mac_of(node.id, port));
+      macs.push_back(mac_of(NodeId{node}, port));
     }
   }
   fabric_ = std::make_unique<fabric::Fabric>("switches", context_,

@@ -34,8 +34,11 @@ class Bench {
     std::optional<fabric::Place> to_switch;
   };
 
+  /// Only a detached bench can leave out the nodes that have no work, as it needs no socket bound.
+  enum class Extent : std::uint8_t { whole, nodes_with_work };
+
   explicit Bench(const scenario::Scenario& scenario, sim::Kernel kernel = sim::Kernel::attached,
-                 checker::Coverage* coverage = nullptr);
+                 checker::Coverage* coverage = nullptr, Extent extent = Extent::whole);
   ~Bench();
   Bench(const Bench&) = delete;
   Bench& operator=(const Bench&) = delete;
@@ -103,7 +106,7 @@ class Bench {
   };
 
   [[nodiscard]] static Prepared prepare(scenario::Scenario scenario);
-  Bench(Prepared prepared, sim::Kernel kernel, checker::Coverage* coverage);
+  Bench(Prepared prepared, sim::Kernel kernel, checker::Coverage* coverage, Extent extent);
 
   void cable_up();
   void cable_to_switches();

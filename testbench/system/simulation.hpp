@@ -67,6 +67,8 @@ class Simulation {
     may_run_apart,
     /// The kernel never starts. Once the simulation is destroyed, another may be built.
     detached,
+    /// Nor are the nodes built that have no work, so there are no `measurements`.
+    detached_in_part,
   };
 
   /// `coverage`, if given, counts what the links show in all its runs.

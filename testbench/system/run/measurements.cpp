@@ -1,6 +1,7 @@
 #include "testbench/system/run/measurements.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <limits>
 #include <map>
 #include <set>
@@ -76,23 +77,23 @@ double cores_used(const Node& node, const sim::Statistics& counters, Time span) 
   return span > Time{} ? std::min(to_ns(busy) / to_ns(span), cores) : 0;
 }
 
-/// The lanes on which bulk traffic reaches a node, and PFC is to keep it whole.
-std::size_t lossless_lanes_into(const scenario::Scenario& scenario,
-                                const std::vector<scenario::Traffic>& all_traffic,
-                                std::uint32_t node) {
-  std::set<std::pair<std::uint32_t, std::uint32_t>> lanes;
-  for (const scenario::Traffic& traffic : all_traffic) {
-    if (traffic.lands_at(node) &&
-        scenario.nodes[node].nim.pfc.lossless().contains(traffic.lane.priority)) {
-      lanes.emplace(traffic.lane.port.value, traffic.lane.priority.value);
+/// The lanes on which bulk traffic reaches each node, and PFC is to keep it whole.
+std::vector<std::bitset<Lane::count>> lossless_lanes_of(const scenario::Scenario& scenario) {
+  std::vector<std::bitset<Lane::count>> lanes(scenario.nodes.size());
+  for (const scenario::Traffic& traffic : scenario.traffic()) {
+    const IndexRange landing = traffic.lands_at();
+    for (std::uint32_t node = landing.first; node <= landing.last; ++node) {
+      if (scenario.nodes[node].nim.pfc.lossless().contains(traffic.lane.priority)) {
+        lanes[node].set(traffic.lane.index());
+      }
     }
   }
-  return lanes.size();
+  return lanes;
 }
 
 Json warnings(const scenario::Scenario& scenario) {
   Json all = Json::array();
-  const std::vector<scenario::Traffic> traffic = scenario.traffic();
+  const auto lossless_lanes = lossless_lanes_of(scenario);
   for (const std::uint32_t node : scenario.node_numbers()) {
     const Config& nim = scenario.nodes[node].nim;
     const Bytes each = nim.pfc.xoff + headroom(nim, surroundings_of(scenario, {node}));
@@ -103,7 +104,7 @@ Json warnings(const scenario::Scenario& scenario) {
           "B, so PFC may not prevent drops",
           node, to_text(nim.pfc.headroom.value_or(needed)), needed.value));
     }
-    const std::size_t lanes = lossless_lanes_into(scenario, traffic, node);
+    const std::size_t lanes = lossless_lanes[node].count();
     if (each * lanes > nim.buffer.size) {
       all.push_back(
           fmt::format("node {}: nim.buffer.size is {}, but xoff and headroom come to {} for each "
@@ -145,8 +146,24 @@ Json findings_of(const checker::Checker& checker) {
           {"first_violations", std::move(first)}};
 }
 
+/// For a key that is new: an ordered table would look through all that it has.
+Json& append(Json& table, std::string key, Json value) {
+  Json::object_t::Container& rows = table.get_ref<Json::object_t&>();
+  return rows.emplace_back(std::move(key), std::move(value)).second;
+}
+
+using GroupsByName = std::map<std::string_view, sim::Statistics*>;
+
+GroupsByName groups_of(sim::Statistics& tree) {
+  GroupsByName groups;
+  for (sim::Statistics& group : tree.groups) {
+    groups.emplace(group.name, &group);
+  }
+  return groups;
+}
+
 /// The servers and windows of the workloads' own software join the loads of their hosts.
-void add_own_loads(const Bench& bench, sim::Statistics& tree) {
+void add_own_loads(const Bench& bench, const GroupsByName& groups) {
   using enum OwnLimit::Kind;
   std::map<std::uint32_t, std::vector<sim::Load>> by_node;
   for (std::size_t index = 0; index < bench.workloads().size(); ++index) {
@@ -164,7 +181,7 @@ void add_own_loads(const Bench& bench, sim::Statistics& tree) {
   }
   for (auto& [node, loads] : by_node) {
     std::ranges::move(
-        loads, std::back_inserter(tree.group(fmt::format("node{}", node)).group("host").loads));
+        loads, std::back_inserter(groups.at(fmt::format("node{}", node))->group("host").loads));
   }
 }
 
@@ -190,7 +207,8 @@ void measure_setup(Bench& bench, Json& report) {
   make_room(nodes, bench.scenario().topology.node_count());
   for (const std::uint32_t index : bench.scenario().node_numbers()) {
     if (Node& node = bench.node(index); node.config.host.setup.takes_time()) {
-      nodes[std::to_string(index)]["time_ns"] = to_ns(node.host.verbs.setup_time().spent());
+      append(nodes, std::to_string(index),
+             {{"time_ns", to_ns(node.host.verbs.setup_time().spent())}});
     }
   }
   report["setup"] = {{"traffic_start_ns", to_ns(bench.traffic_start())},
@@ -269,7 +287,8 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
   sim::Statistics tree = bench.context().statistics(end);
   const Activities activities(bench);
   const Time span = active_time(activities.all, end);
-  add_own_loads(bench, tree);
+  const GroupsByName groups = groups_of(tree);
+  add_own_loads(bench, groups);
   std::uint64_t timeout_wait_ns = 0;
   std::vector<Utilisation> loads;
   Json functions = Json::object();
@@ -278,7 +297,7 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
   make_room(report, most_sections);
   report["warnings"] = warnings(scenario);
   for (const std::uint32_t index : scenario.node_numbers()) {
-    sim::Statistics& node = tree.group(bench.node(index).name());
+    sim::Statistics& node = *groups.at(bench.node(index).name());
     bench.node(index).report_software(node);
     const std::string owner = fmt::format("node {}", index);
     std::ranges::move(utilisation_of(node, owner, span), std::back_inserter(loads));
@@ -287,7 +306,7 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
       timeout_wait_ns = std::max(timeout_wait_ns, node.at("host.tcp.rto_wait_ns"));
     }
     take_functions(bench, index, node, end, functions);
-    Json& entry = nodes[std::to_string(index)] = counters_of(node, 4);
+    Json& entry = append(nodes, std::to_string(index), counters_of(node, 4));
     describe_boot(*boot_of(bench, index), entry["boot"]);
     const Spans& own = activities.by_node[index];
     add_price(scenario, index, node,

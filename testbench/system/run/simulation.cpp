@@ -39,9 +39,13 @@ std::unique_ptr<Bench> make_bench(const scenario::Scenario& scenario, Simulation
   if (nodes == Simulation::Nodes::may_run_apart && count >= many) {
     advise_large_pages(1_MiB * count);
   }
-  const sim::Kernel kernel =
-      nodes == Simulation::Nodes::detached ? sim::Kernel::detached : sim::Kernel::attached;
-  auto bench = std::make_unique<Bench>(scenario, kernel, coverage);
+  const bool is_in_part = nodes == Simulation::Nodes::detached_in_part;
+  const sim::Kernel kernel = is_in_part || nodes == Simulation::Nodes::detached
+                                 ? sim::Kernel::detached
+                                 : sim::Kernel::attached;
+  auto bench =
+      std::make_unique<Bench>(scenario, kernel, coverage,
+                              is_in_part ? Bench::Extent::nodes_with_work : Bench::Extent::whole);
   bench->context().set_alone(nodes != Simulation::Nodes::with_kernel);
   return bench;
 }

@@ -121,8 +121,8 @@ std::uint64_t hardware_progress(Bench& bench) {
   }
   const sim::Statistics tree = bench.context().statistics(bench.context().now());
   std::uint64_t sum = tree.total("first_transmissions");
-  for (const Node& node : bench.nodes()) {
-    sum += tree.at(std::string(node.name()) + ".nim.dma.bytes_written");
+  for (const sim::Statistics& owner : tree.groups) {
+    sum += owner.name.starts_with("node") ? owner.at("nim.dma.bytes_written") : 0;
   }
   std::vector<std::string> work_left;
   for (const auto& workload : bench.workloads()) {

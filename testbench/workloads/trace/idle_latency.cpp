@@ -205,7 +205,7 @@ std::vector<Time> run_alone(TraceConfig probes, Scenario idle) {
   spec.kind = "trace";
   spec.config = std::move(probes);
   idle.workloads.emplace_back(std::move(spec));
-  system::Simulation(idle, system::Simulation::Nodes::detached).run();
+  system::Simulation(idle, system::Simulation::Nodes::detached_in_part).run();
   return times;
 }
 
