@@ -27,6 +27,13 @@ Fabric::Fabric(const sc_core::sc_module_name& name, sim::Context& context, Plan 
   }
 }
 
+// SystemC looks for a socket that ends from the last one made, so the last must go first.
+Fabric::~Fabric() {
+  while (!switches_.empty()) {
+    switches_.pop_back();
+  }
+}
+
 FailureTally Fabric::failure_tally() const {
   FailureTally sum;
   for (const Switch& each : switches_) {

@@ -14,6 +14,7 @@ class Fabric final : public sc_core::sc_module {
   /// `sockets_of_node`.
   Fabric(const sc_core::sc_module_name& name, sim::Context& context, Plan plan,
          const std::vector<wire::MacAddress>& macs);
+  ~Fabric() override;
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const std::deque<Switch>& switches() const { return switches_; }

@@ -173,7 +173,7 @@ void require_metrics(const std::vector<scenario::Budget>& budgets, const Json& m
   }
 }
 
-Json make_report(const scenario::Scenario& scenario, const Json& measurements) {
+Json make_report(const scenario::Scenario& scenario, Json measurements) {
   const Json& ending = measurements.at("ending");
   Json report{{"schema", schema},
               {"status", ending == "finished" ? Json("passed") : ending},
@@ -193,7 +193,7 @@ Json make_report(const scenario::Scenario& scenario, const Json& measurements) {
   for (const auto& item : measurements.items()) {
     if (!report.contains(item.key()) && item.key() != "ending" && item.key() != "inconclusive" &&
         item.key() != "provenance") {
-      report[item.key()] = item.value();
+      report[item.key()] = std::move(item.value());
     }
   }
   report["provenance"] = {{"version", NIMSIM_VERSION},

@@ -26,7 +26,7 @@ enum class ExitCode : std::uint8_t {
 /// Throws an `InputError` for the first budget whose metric is not in `measurements`.
 void require_metrics(const std::vector<scenario::Budget>& budgets, const Json& measurements);
 
-[[nodiscard]] Json make_report(const scenario::Scenario& scenario, const Json& measurements);
+[[nodiscard]] Json make_report(const scenario::Scenario& scenario, Json measurements);
 
 [[nodiscard]] ExitCode exit_code_of(const Json& report);
 

@@ -90,6 +90,7 @@ set(pytest_environment
   "NIMSIM=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/nimsim"
   "NIMSIM_SHARED_DIR=${shared_dir}"
   "NIMSIM_SANITIZE=$<BOOL:${NIMSIM_SANITIZE}>"
+  "NIMSIM_BUILD=$<CXX_COMPILER_ID> $<CONFIG> $<BOOL:${NIMSIM_LTO}>"
   PYTHONDONTWRITEBYTECODE=1)
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script IN LISTS scripts)

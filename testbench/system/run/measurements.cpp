@@ -19,6 +19,7 @@
 #include "testbench/system/run/failure_report.hpp"
 #include "testbench/system/run/links.hpp"
 #include "testbench/system/run/price.hpp"
+#include "testbench/system/run/totals.hpp"
 
 namespace nim::system {
 namespace {
@@ -125,14 +126,6 @@ Json switches_of(sim::Statistics& fabric, Time span, const scenario::Scenario& s
     }
   }
   return counters_of(fabric);
-}
-
-std::uint64_t peak_queue_of(const sim::Statistics& fabric) {
-  std::uint64_t peak = 0;
-  for (const sim::Statistics& each : fabric.groups) {
-    peak = std::max(peak, each.at("peak_queue_bytes"));
-  }
-  return peak;
 }
 
 Json findings_of(const checker::Checker& checker) {
@@ -289,7 +282,7 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
   const Time span = active_time(activities.all, end);
   const GroupsByName groups = groups_of(tree);
   add_own_loads(bench, groups);
-  std::uint64_t timeout_wait_ns = 0;
+  Totals totals;
   std::vector<Utilisation> loads;
   Json functions = Json::object();
   Json nodes = Json::object();
@@ -301,10 +294,6 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
     bench.node(index).report_software(node);
     const std::string owner = fmt::format("node {}", index);
     std::ranges::move(utilisation_of(node, owner, span), std::back_inserter(loads));
-    timeout_wait_ns = std::max(timeout_wait_ns, node.at("nim.rdma.ack_timeout_wait_ns"));
-    if (bench.node(index).has_tcp()) {
-      timeout_wait_ns = std::max(timeout_wait_ns, node.at("host.tcp.rto_wait_ns"));
-    }
     take_functions(bench, index, node, end, functions);
     Json& entry = append(nodes, std::to_string(index), counters_of(node, 4));
     describe_boot(*boot_of(bench, index), entry["boot"]);
@@ -317,6 +306,10 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
       report["warnings"].push_back(
           owner + ": nim.ports_fitted is 1, but both ports carried frames, so both are priced");
     }
+    totals.add_node(node);
+    // The report takes their room.
+    node.groups.clear();
+    node.counters.clear();
   }
   Json switches = switches_of(tree.group("switches"), span, scenario, loads);
 
@@ -343,17 +336,7 @@ void measure(Bench& bench, bottleneck::Watch& watch, Time end, const std::string
   const DataCheck checked = bench.data_check();
   report["data_check"] = {{"bytes_checked", checked.bytes_checked.value},
                           {"mismatches", checked.mismatches}};
-  for (const char* name :
-       {"data_packets", "retransmitted_packets", "naks", "drops", "pfc_pauses", "cnps"}) {
-    report["totals"][name] = tree.total(name);
-  }
-  report["totals"]["switch_peak_queue_bytes"] = peak_queue_of(tree.group("switches"));
-  report["totals"]["reorder_overflows"] = tree.total("overflows");
-  report["totals"]["reorder_gap_timeouts"] = tree.total("gap_timeouts");
-  report["totals"]["timeouts"] = tree.total("ack_timeouts") + tree.total("rto_timeouts");
-  report["totals"]["trims"] = tree.total("trims");
-  report["totals"]["probes"] = tree.total("roce_adp_retrans") + tree.total("loss_probes");
-  report["totals"]["timeout_wait_ns"] = timeout_wait_ns;
+  report["totals"] = totals.with_the_rest_of(tree);
   watch.report(end, stuck, report);
   Json utilisation = utilisation_table(loads);
   std::ranges::move(utilisation_of(tree.group("tester"), "tester", span, "tester"),
