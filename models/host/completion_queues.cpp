@@ -9,10 +9,10 @@ constexpr std::uint64_t endless_ring = std::uint64_t{1} << 32U;
 }  // namespace
 
 CompletionQueue& CompletionQueues::create(std::uint64_t entries, Thread* poller,
- std::optional<InterruptSetup> interrupt) {
+                                          std::optional<InterruptSetup> interrupt) {
   require(entries > 0 && entries <= endless_ring, "a completion queue holds 1 to 2^32 entries");
-  const CqSetup setup{{memory_.allocate(ring_block * entries), entries},
-                      memory_.allocate(atomic_size), interrupt};
+  const CqSetup setup{
+      {memory_.allocate(ring_block * entries), entries}, memory_.allocate(atomic_size), interrupt};
   const CqNumber number = device_.create_cq(setup);
   CompletionQueue& cq = cqs_.emplace_back();
   cq.number_ = number;

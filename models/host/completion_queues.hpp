@@ -22,7 +22,7 @@ class CompletionQueues {
         raw_slots_(config.raw_ring) {}
 
   [[nodiscard]] CompletionQueue& create(std::uint64_t entries, Thread* poller,
- std::optional<InterruptSetup> interrupt = {});
+                                        std::optional<InterruptSetup> interrupt = {});
   void open_event_queue(Thread& poller);
   void open_raw_queue(Thread& poller);
   void require_own(const CompletionQueue& cq) const;

@@ -114,7 +114,8 @@ Cycles Engine::next_work() const {
       [&](const auto& each) { next = std::min(next, each.next_work(filled)); });
   next = std::min(next, std::min(units.fetcher.next_work(), units.context.next_work()));
   next = std::min(next, std::min(units.fetched.next(), units.requests_sent.next()));
-  next = std::min(next, std::min(units.delivery.next_work(), units.completions.interrupts.next_work()));
+  next = std::min(next,
+                  std::min(units.delivery.next_work(), units.completions.interrupts.next_work()));
   return std::min(next, std::min(units.timers.next_work(), units.gaps.overdue.next()));
 }
 

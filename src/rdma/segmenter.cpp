@@ -63,14 +63,15 @@ Segment tcp_segment_of(const SendWork& work, Sequence sequence) {
   const bool last = sequence + 1 == work.end;
   const Bytes size = std::min(work.size - offset, mss);
   // The opcode never reaches the wire, and only says whether the request ends here.
-  Segment segment{.transport{.opcode = last ? wire::Opcode::uc_send_last : wire::Opcode::uc_send_middle},
-                  .size = size,
-                  .sources = part_of(wqe.local, offset, size),
-                  .inline_data = sim::Payload::copy_of(wqe.inline_data.bytes()),
-                  .sequence_end = sequence + 1,
-                  .is_tso = true,
-                  .is_tcp_repeat = wqe.is_repeat,
-                  .sequence = sequence};
+  Segment segment{
+      .transport{.opcode = last ? wire::Opcode::uc_send_last : wire::Opcode::uc_send_middle},
+      .size = size,
+      .sources = part_of(wqe.local, offset, size),
+      .inline_data = sim::Payload::copy_of(wqe.inline_data.bytes()),
+      .sequence_end = sequence + 1,
+      .is_tso = true,
+      .is_tcp_repeat = wqe.is_repeat,
+      .sequence = sequence};
   if (const std::optional<wire::TcpLayout> layout = wire::find_tcp(wqe.inline_data.bytes())) {
     wire::cut_tcp_segment(segment.inline_data.writable(), *layout, offset.value, size.value, last);
   }

@@ -220,7 +220,8 @@ std::uint32_t rss_hash(const TcpFlow& flow) {
   for (std::size_t at = 0; at < flow.bytes.size(); ++at) {
     const std::uint64_t window = boost::endian::load_big_u40(&key.at(at));
     for (unsigned bits = flow.bytes.at(at); bits != 0; bits &= bits - 1) {
-      hash ^= static_cast<std::uint32_t>(window >> (1U + static_cast<unsigned>(std::countr_zero(bits))));
+      hash ^= static_cast<std::uint32_t>(window >>
+                                         (1U + static_cast<unsigned>(std::countr_zero(bits))));
     }
   }
   return hash;

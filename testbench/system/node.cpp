@@ -4,8 +4,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "models/trust/boot.hpp"
 #include "models/host/tcp/stack.hpp"
+#include "models/trust/boot.hpp"
 #include "nim/sim/per_port.hpp"
 
 namespace nim::system {

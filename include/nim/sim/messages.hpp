@@ -257,9 +257,9 @@ struct Outgoing {
   sim::Payload payload;
   sim::Payload tcp_headers;  ///< Of a raw frame that is a segment of a TSO request.
   bool awaits_payload = false;
-  bool is_raw = false;        ///< Its payload is the whole frame, unless it has `tcp_headers`.
+  bool is_raw = false;         ///< Its payload is the whole frame, unless it has `tcp_headers`.
   bool is_tcp_repeat = false;  ///< For measurement.
-  bool reports_sent = false;  ///< The engine wants a `RequestSent`.
+  bool reports_sent = false;   ///< The engine wants a `RequestSent`.
   TrafficId traffic;
   std::uint64_t sequence_end = 0;  ///< Just past the PSNs that it takes, counted without wrap.
 

@@ -70,7 +70,7 @@ enum class WorkOpcode : std::uint8_t {
   compare_swap = 0x11,
   fetch_add = 0x12,
   receive = 0x80,
-  receive_write = 0x81,  ///< In a completion: a WRITE with immediate data took the receive.
+  receive_write = 0x81,    ///< In a completion: a WRITE with immediate data took the receive.
   receive_segment = 0x82,  ///< In a completion: a segment is on a TCP queue.
 };
 
@@ -110,14 +110,14 @@ struct Wqe {
   bool signalled = true;
   bool fenced = false;
   bool solicited = false;
-  bool is_repeat = false;  ///< Of `tso`, for measurement. No decision reads it.
+  bool is_repeat = false;         ///< Of `tso`, for measurement. No decision reads it.
   std::uint8_t least_blocks = 1;  ///< The entries of a receive queue are all of one length.
   Qpn qp;
   std::uint32_t index = 0;  ///< Of its first block, modulo 2^32.
   BufferList local;         ///< Empty with inline data, but for `tso`.
   sim::Payload inline_data;
   Address remote_address;
-  MemoryKey remote_key;  ///< For `send_invalidate`, the key to invalidate.
+  MemoryKey remote_key;         ///< For `send_invalidate`, the key to invalidate.
   std::uint32_t immediate = 0;  ///< For `tso`, the MSS.
   std::uint64_t swap_or_add = 0;
   std::uint64_t compare = 0;

@@ -44,9 +44,10 @@ Time Config::patience() const {
 void Config::declare(Parameters p) {
   constexpr Origin assumed = Origin::assumed;
   constexpr Origin measured = Origin::measured;
-  p.add_choice("congestion_control", congestion_control,
-               {{"dctcp", Algorithm::dctcp}, {"cubic", Algorithm::cubic}, {"reno", Algorithm::reno}},
-               assumed, "Only DCTCP uses ECN, and only if both ends have it");
+  p.add_choice(
+      "congestion_control", congestion_control,
+      {{"dctcp", Algorithm::dctcp}, {"cubic", Algorithm::cubic}, {"reno", Algorithm::reno}},
+      assumed, "Only DCTCP uses ECN, and only if both ends have it");
   p.add("mtu", mtu, {576_B, 16'000_B}, assumed, "Longest IP packet");
   p.add("initial_window", initial_window, {1, 100'000}, Origin::standard,
         "Segments that a new connection may send at once");

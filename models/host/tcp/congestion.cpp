@@ -15,7 +15,8 @@ class Dctcp final : public CongestionControl {
     marked_ += is_marked ? delivered : 0_B;
     if (ends_window && delivered_ > 0_B) {
       const auto marked = static_cast<double>(std::exchange(marked_, {}).value);
-      alpha_ += gain * ((marked / static_cast<double>(std::exchange(delivered_, {}).value)) - alpha_);
+      alpha_ +=
+          gain * ((marked / static_cast<double>(std::exchange(delivered_, {}).value)) - alpha_);
     }
   }
 

@@ -91,12 +91,14 @@ bool Connection::shake_hands(const wire::TcpHeader& header, Time now) {
       header.syn.has_value() != (state_ == State::syn_sent)) {
     return false;
   }
+  const std::optional<Time> round_trip =
+      control_->timeouts == 0 ? std::optional(excess(now, control_->sent)) : std::nullopt;
   if (header.syn) {
     take_syn(header);
   }
   // The window of a SYN is not scaled.
   establish(Bytes{std::uint64_t{header.window} << (header.syn ? 0U : peer_offer_.window_scale)},
-            control_->timeouts == 0 ? std::optional(excess(now, control_->sent)) : std::nullopt);
+            round_trip);
   return true;
 }
 
@@ -196,11 +198,12 @@ std::optional<Departure> Connection::next_control(Time now) {
   if (control_ && std::exchange(control_->is_due, false)) {
     control_->sent = now;
     control_->timeout_at = now + sender.timeout_after(control_->timeouts);
-    counters_.retrans_segs += control_->timeouts > 0 ? 1U : 0U;
+    const bool is_repeat = control_->timeouts > 0;
+    counters_.retrans_segs += is_repeat ? 1U : 0U;
     Departure out = is_established() ? acknowledging(sender.sent(), true, now)
                                      : Departure{.header = syn(now), .is_ecn_capable = uses_ecn_};
     out.header.fin = is_established();
-    out.is_repeat = control_->timeouts > 0;
+    out.is_repeat = is_repeat;
     return out;
   }
   if (!is_established() || (receiver.ack_due() > now && !owes_window_probe_)) {

@@ -30,8 +30,9 @@ CompletionQueue& Napi::open_cq() {
   host.memory.map(vector, {.size = 4_B,
                            .write = [](Bytes, const sim::Payload&, Time) { return false; },
                            .announce = on_interrupt});
-  return host.verbs.create_cq(never_half_full, InterruptSetup{vector, kernel_.config.interrupt_interval,
-                                                kernel_.config.interrupt_frames});
+  return host.verbs.create_cq(
+      never_half_full,
+      InterruptSetup{vector, kernel_.config.interrupt_interval, kernel_.config.interrupt_frames});
 }
 
 // The module writes each frame's headers and then its payload, either in several pieces.
@@ -134,9 +135,9 @@ void Napi::receive(const Cqe& cqe) {
   const wire::TcpLayout layout = wire::find_tcp(bytes).value_or(wire::TcpLayout{});
   const auto found = kernel_.sockets.find(wire::flow_of(bytes, layout));
   const bool is_known = found != kernel_.sockets.end();
-  thread_.spend(kernel_.scaled(kernel_.config.costs.packet,
-                               is_known && found->second->is_far_from(thread_)),
-                Work::packets);
+  thread_.spend(
+      kernel_.scaled(kernel_.config.costs.packet, is_known && found->second->is_far_from(thread_)),
+      Work::packets);
   if (cqe.bad_checksum || !is_known) {
     ++(cqe.bad_checksum ? kernel_.counters.in_csum_errors : kernel_.counters.no_socket);
     return;

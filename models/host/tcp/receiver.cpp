@@ -53,7 +53,8 @@ void Receiver::on_data(const Data& data, Time now) {
   }
   std::erase_if(islands_, [this](Range island) { return island.end <= next_; });
   has_unacknowledged_push_ = has_unacknowledged_push_ || data.push;
-  ack_due_ = is_urgent || next_ - acked_ > mss_ ? Time{} : std::min(ack_due_, now + config_.delayed_ack);
+  ack_due_ =
+      is_urgent || next_ - acked_ > mss_ ? Time{} : std::min(ack_due_, now + config_.delayed_ack);
 }
 
 Sacks Receiver::sacks() const {

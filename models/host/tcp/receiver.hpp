@@ -37,7 +37,9 @@ class Receiver {
   [[nodiscard]] Sacks sacks() const;
 
   /// When the first unread data was put in order; `never` if there is none.
-  [[nodiscard]] Time readable_from() const { return ready_.empty() ? Time::never() : ready_.front().at; }
+  [[nodiscard]] Time readable_from() const {
+    return ready_.empty() ? Time::never() : ready_.front().at;
+  }
   /// Appends what was there by `now`, and returns its size.
   Bytes read(Bytes most, Time now, std::vector<sim::Payload>& out);
 

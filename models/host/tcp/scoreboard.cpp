@@ -112,7 +112,10 @@ void Scoreboard::on_duplicate_reported() {
 }
 
 void Scoreboard::on_recovery_ended() {
-  if (recoveries_to_keep_ == 0 || --recoveries_to_keep_ == 0) {
+  if (recoveries_to_keep_ > 1) {
+    --recoveries_to_keep_;
+  } else {
+    recoveries_to_keep_ = 0;
     quarters_ = 1;
   }
 }

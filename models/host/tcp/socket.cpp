@@ -16,7 +16,10 @@ wire::TcpFlow flow_towards(const SocketSetup& setup) {
     next = std::copy_n(address.bytes.begin(), address_bytes, next);
   }
   for (const unsigned port : {setup.peer_port, setup.route.source_port}) {
-    next = std::ranges::copy(std::array{static_cast<std::uint8_t>(port >> 8U), static_cast<std::uint8_t>(port)}, next).out;
+    next = std::ranges::copy(
+               std::array{static_cast<std::uint8_t>(port >> 8U), static_cast<std::uint8_t>(port)},
+               next)
+               .out;
   }
   return flow;
 }
@@ -33,7 +36,8 @@ Socket::Socket(Kernel& kernel, TransmitQueue& queue, const SocketSetup& setup, W
       connection_(kernel.config, kernel.counters, setup.initial_sequence,
                   route_.source_ip.version == wire::IpVersion::v4 ? 20_B : 40_B) {
   const wire::TcpFlow flow = flow_towards(setup);
-  require(kernel.sockets.emplace(flow, this).second, "two sockets have the same addresses and ports");
+  require(kernel.sockets.emplace(flow, this).second,
+          "two sockets have the same addresses and ports");
   if (kernel.config.flow_steering) {
     kernel.host.verbs.steer(flow, queue.napi().queue());
   }
@@ -60,7 +64,8 @@ void Socket::write(Thread& thread, std::span<const sim::Payload> parts, bool pus
     size += part.size();
   }
   require(size <= room(), "a write does not fit in its socket");
-  thread.spend(kernel_.scaled(sim::time_to_send(size, kernel_.config.costs.send_copy_rate)), Work::copies);
+  thread.spend(kernel_.scaled(sim::time_to_send(size, kernel_.config.costs.send_copy_rate)),
+               Work::copies);
   sender.write(size, push);
   locked_until_ = thread.now();
   follow_up(thread);
@@ -71,8 +76,9 @@ void Socket::read(Thread& thread, Bytes most, std::vector<sim::Payload>& out) {
   thread.wait_until(connection_.receiver.readable_from());
   enter_kernel(thread);
   const Bytes size = connection_.receiver.read(most, thread.now(), out);
-  thread.spend(kernel_.scaled(sim::time_to_send(size, kernel_.config.costs.receive_copy_rate), arrives_far_),
-               Work::copies);
+  thread.spend(
+      kernel_.scaled(sim::time_to_send(size, kernel_.config.costs.receive_copy_rate), arrives_far_),
+      Work::copies);
   follow_up(thread);
 }
 
@@ -100,7 +106,8 @@ void Socket::on_arrival(Thread& thread, const Arrival& arrival) {
   }
   const Costs& costs = kernel_.config.costs;
   arrives_far_ = is_far_from(thread);
-  thread.spend(arrival.parts.empty() ? kernel_.scaled(costs.send) : kernel_.scaled(costs.receive, arrives_far_),
+  thread.spend(arrival.parts.empty() ? kernel_.scaled(costs.send)
+                                     : kernel_.scaled(costs.receive, arrives_far_),
                Work::protocol);
   if (connection_.must_ack_before(arrival)) {
     connection_.receiver.ack_at_once();

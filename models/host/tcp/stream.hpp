@@ -20,7 +20,9 @@ struct Range {
   Bytes end;
 
   [[nodiscard]] Bytes size() const { return end - begin; }
-  [[nodiscard]] bool contains(Range other) const { return begin <= other.begin && other.end <= end; }
+  [[nodiscard]] bool contains(Range other) const {
+    return begin <= other.begin && other.end <= end;
+  }
   friend bool operator==(Range, Range) = default;
 };
 

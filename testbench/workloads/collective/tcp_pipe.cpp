@@ -15,14 +15,16 @@ Bytes length_in_stream(const Slice& slice) { return std::max(slice.range.size(),
 
 }  // namespace
 
-SocketThreads::SocketThreads(const Cluster& cluster, system::Agent<Meter>& owner, RateQueue& its_wire,
-                             std::uint32_t connections, system::StartContext& context)
+SocketThreads::SocketThreads(const Cluster& cluster, system::Agent<Meter>& owner,
+                             RateQueue& its_wire, std::uint32_t connections,
+                             system::StartContext& context)
     : rank(owner), wire(its_wire) {
   while (sets_.size() < cluster.socket_threads(connections)) {
     const auto serve = [this, index = sets_.size()](host::Thread& thread) {
       return sets_[index].serve() ? thread.now() : Time::never();
     };
-    tcp::SocketSet& set = sets_.emplace_back(rank.node, rank.node.host.cpu.spawn(serve, Time::never()));
+    tcp::SocketSet& set =
+        sets_.emplace_back(rank.node, rank.node.host.cpu.spawn(serve, Time::never()));
     for (std::uint32_t plane = 0; plane < cluster.planes; ++plane) {
       set.use_lane(cluster.config.qp_settings(plane).lane(), context);
     }
@@ -104,8 +106,10 @@ void TcpPipe::Sending::on_failure() {
       CompletionStatus::retries_exceeded, thread().woken(),
       fmt::format("the TCP connection from node {} to node {} timed out", node().id.value,
                   pipe_.to_.rank.node.id.value));
-  for (; pipe_.shared_.keeps_history && to_acknowledge_ < pipe_.sent_; to_acknowledge_ += pipe_.sending_.size()) {
-    pipe_.history_[to_acknowledge_].row.on_completion(CompletionStatus::retries_exceeded, thread().now());
+  for (; pipe_.shared_.keeps_history && to_acknowledge_ < pipe_.sent_;
+       to_acknowledge_ += pipe_.sending_.size()) {
+    pipe_.history_[to_acknowledge_].row.on_completion(CompletionStatus::retries_exceeded,
+                                                      thread().now());
   }
 }
 
@@ -139,7 +143,8 @@ void TcpPipe::Receiving::on_data(const sim::Payload& data) {
 
 const Slice* TcpPipe::arrived(Time now) const {
   const std::uint64_t place = claimed_ - released_;
-  return place < awaited_.size() && awaited_[place].arrived <= now ? &awaited_[place].slice : nullptr;
+  return place < awaited_.size() && awaited_[place].arrived <= now ? &awaited_[place].slice
+                                                                   : nullptr;
 }
 
 Slice TcpPipe::release(host::Thread& thread) {

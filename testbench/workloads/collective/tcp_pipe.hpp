@@ -71,7 +71,9 @@ class TcpPipe final : public Pipe {
 
    private:
     void on_written(Bytes bytes) override { stamp(to_write_, &Sent::written, bytes); }
-    void on_acknowledged(Bytes bytes) override { stamp(to_acknowledge_, &Sent::acknowledged, bytes); }
+    void on_acknowledged(Bytes bytes) override {
+      stamp(to_acknowledge_, &Sent::acknowledged, bytes);
+    }
     void on_failure() override;
     void stamp(std::uint64_t& next, Time Sent::* moment, Bytes through);
 

@@ -10,7 +10,8 @@ Wiring::Wiring(const Shared& shared, const Demand& demand, std::vector<Rank*> ra
   const std::vector<std::uint32_t> counts = demand.connections(shared.cluster);
   for (std::size_t number = 0; number < ranks_.size(); ++number) {
     if (Rank& rank = *ranks_[number]; shared.config().tcp.is_tcp()) {
-      socket_threads_.push_back(std::make_unique<SocketThreads>(shared.cluster, rank, rank.wire, counts[number], context));
+      socket_threads_.push_back(std::make_unique<SocketThreads>(shared.cluster, rank, rank.wire,
+                                                                counts[number], context));
     } else if (counts[number] > 0) {
       const std::uint32_t qps = counts[number] * shared.cluster.lanes();
       rank.endpoint.open(rank.thread, context.take_qps(rank.node.id.value, qps).first_qp,

@@ -18,10 +18,12 @@ template <class Copy>
 class FlowOf : public system::Workload {
  public:
   /// `keys` must outlive it.
-  FlowOf(const scenario::WorkloadSpec& spec, const FlowConfig& keys, const system::StartContext& context)
+  FlowOf(const scenario::WorkloadSpec& spec, const FlowConfig& keys,
+         const system::StartContext& context)
       : Workload(spec),
         config(keys),
-        line_rate(context.scenario.link_of(keys.op == WorkOpcode::read ? keys.to : keys.from.first).rate),
+        line_rate(
+            context.scenario.link_of(keys.op == WorkOpcode::read ? keys.to : keys.from.first).rate),
         meter(context.simulation, context.warmup(), keys.size),
         traces(context.warmup()) {}
 
@@ -60,9 +62,9 @@ class FlowOf : public system::Workload {
     }
     for (std::size_t index = 0; index < copies.size(); ++index) {
       const std::string source = source_of(index);
-      copies[index].series().drain(landed, effort().if_all_took_slowest, [&](Time time, double rate) {
-        sink(time, source, "goodput_gbps", rate);
-      });
+      copies[index].series().drain(
+          landed, effort().if_all_took_slowest,
+          [&](Time time, double rate) { sink(time, source, "goodput_gbps", rate); });
     }
   }
 
@@ -80,7 +82,8 @@ class FlowOf : public system::Workload {
     using enum system::OwnLimit::Kind;
     const std::uint64_t by_depth = std::uint64_t{config.depth} * config.lanes();
     const std::uint64_t allowed =
-        config.is_tcp ? by_depth : std::min<std::uint64_t>(config.window.value_or(by_depth), by_depth);
+        config.is_tcp ? by_depth
+                      : std::min<std::uint64_t>(config.window.value_or(by_depth), by_depth);
     system::OwnLimits own{.trips_in_a_row = (config.count + allowed - 1) / allowed,
                           .waits_for_answers = config.is_reliable(),
                           .has_work_for_more_threads = config.lanes() >= 2 * config.workers(),

@@ -73,7 +73,8 @@ void reserve_tcp_flow(const scenario::WorkloadSpec& spec, const FlowConfig& flow
                       scenario::Resources& resources, const scenario::Site& site) {
   Bytes frame;
   const auto take = [&](std::uint32_t node, std::uint32_t threads) {
-    const scenario::Need need = tcp::need_of(resources.scenario, node, threads, flow.vlan.has_value());
+    const scenario::Need need =
+        tcp::need_of(resources.scenario, node, threads, flow.vlan.has_value());
     resources.take(need, site);
     frame = std::max(frame, need.largest_frame);
   };

@@ -34,10 +34,12 @@ void End::join(End& client, End& server, const Path& path) {
   const std::uint64_t number = client.node().tcp().count_connection_to(server.node().id.value);
   const auto own = static_cast<std::uint16_t>(first_client + (number % clients));
   const std::uint16_t service = path.service.value_or(first_service + (number / clients));
-  const std::uint64_t sequences =
-      sim::scramble(sim::scramble(sim::scramble(path.seed + client.node().id.value) + server.node().id.value) + number);
+  const std::uint64_t sequences = sim::scramble(
+      sim::scramble(sim::scramble(path.seed + client.node().id.value) + server.node().id.value) +
+      number);
   client.open(server, path, {{.source_port = own}, service, static_cast<std::uint32_t>(sequences)});
-  server.open(client, path, {{.source_port = service}, own, static_cast<std::uint32_t>(sequences >> 32U)});
+  server.open(client, path,
+              {{.source_port = service}, own, static_cast<std::uint32_t>(sequences >> 32U)});
   client.must_connect_ = path.handshake;
   if (!path.handshake) {
     host::tcp::Socket::preset(*client.socket_, *server.socket_);

@@ -14,7 +14,11 @@ class QpConnection final : public TraceConnection {
   /// The completions of either end carry `number`.
   QpConnection(const TraceSetup& setup, std::uint32_t number, host::CompletionQueue& send_cq,
                host::CompletionQueue& receive_cq)
-      : TraceConnection(setup.config, setup.qp), setup_(setup), number_(number), send_cq_(send_cq), receive_cq_(receive_cq) {
+      : TraceConnection(setup.config, setup.qp),
+        setup_(setup),
+        number_(number),
+        send_cq_(send_cq),
+        receive_cq_(receive_cq) {
     setup_.origin = &origin;
   }
 
@@ -46,7 +50,8 @@ class QpConnection final : public TraceConnection {
   [[nodiscard]] std::uint64_t receives_owed() const override {
     return data_ ? data_->receives_owed() : 0;
   }
-  [[nodiscard]] std::optional<Bytes> landed_of(const TraceRow& /*row*/, Place place) const override {
+  [[nodiscard]] std::optional<Bytes> landed_of(const TraceRow& /*row*/,
+                                               Place place) const override {
     return data_->landed_at(place.strides);
   }
   [[nodiscard]] bool is_lost(Place place) const override {
