@@ -86,11 +86,14 @@ set_tests_properties(examples.verbs PROPERTIES
 add_test(NAME examples.congestion COMMAND congestion_example)
 add_test(NAME examples.swift COMMAND swift_example)
 
+if(NIMSIM_LTO AND NOT NIMSIM_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set(is_optimised ON)
+endif()
 set(pytest_environment
   "NIMSIM=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/nimsim"
   "NIMSIM_SHARED_DIR=${shared_dir}"
   "NIMSIM_SANITIZE=$<BOOL:${NIMSIM_SANITIZE}>"
-  "NIMSIM_OPTIMISED=$<AND:${NIMSIM_USES_LTO},$<NOT:$<BOOL:${NIMSIM_SANITIZE}>>>"
+  "NIMSIM_OPTIMISED=$<AND:$<BOOL:${is_optimised}>,$<CONFIG:Release>>"
   PYTHONDONTWRITEBYTECODE=1)
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script IN LISTS scripts)

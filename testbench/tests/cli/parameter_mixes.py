@@ -54,7 +54,8 @@ def mix(entries, seed):
     scenario = CASES[centre][0]
     keys = [key for key in entries if key not in NEVER_MIXED and applies(key, scenario)]
     near = [key for key in keys if key.startswith((centre.rpartition(".")[0], "flow.", "work"))]
-    chosen = dice.choices(near or keys, k=dice.randint(1, 8)) + dice.choices(keys, k=dice.randint(1, 16))
+    chosen = dice.choices(near or keys, k=dice.randint(1, 8))
+    chosen += dice.choices(keys, k=dice.randint(1, 16))
     settings = {"sim.payload": dice.choice(["bytes", "virtual"])}
     for key in chosen:
         entry = entries[key]
