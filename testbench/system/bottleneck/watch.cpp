@@ -34,6 +34,16 @@ Verdict dead_end(const std::string& cause, const std::string& advice, const Blam
   return verdict;
 }
 
+/// Null if something did, or yet may.
+const char* why_nothing_arrived(const nlohmann::ordered_json& entry, bool has_ended,
+                                bool took_no_time) {
+  if (has_ended && total_loss_in(entry)) {
+    return "all that it sent was lost";
+  }
+  return took_no_time && entry.value("connections_failed", 0U) > 0 ? "it could not connect"
+                                                                   : nullptr;
+}
+
 std::vector<std::string> refusals_in_the_way(Bench& bench, std::size_t workload) {
   // The tester's frames need no QP or thread on the module that they are sent to.
   return refused_boots(bench, bench.tester() != nullptr ? bench.scenario().node_numbers()
@@ -167,10 +177,8 @@ void Watch::report(Time end, const std::string& stuck, nlohmann::ordered_json& r
     const std::vector<std::string> refused = refusals_in_the_way(bench_, index);
     if (!refused.empty()) {
       verdict = plain_verdict(refused.front(), "try other settings in nim.boot");
-    } else if (last <= end && total_loss_in(entry)) {
-      verdict = dead_end("all that it sent was lost", "try --explain, and see the drops", blame);
-    } else if (last <= begin && entry.value("connections_failed", 0U) > 0) {
-      verdict = dead_end("it could not connect", "try --explain, and see the drops", blame);
+    } else if (const char* const cause = why_nothing_arrived(entry, last <= end, last <= begin)) {
+      verdict = dead_end(cause, "try --explain, and see the drops", blame);
     } else if (stuck.empty() || last != Time::never()) {
       verdict = earlier ? *earlier : judge(index, end);
     }
